@@ -1,0 +1,102 @@
+// Package drivers defines how Sluice reads an engine: one read-only statement
+// in, exact values out. Each engine is a package below this one, and a program
+// outside this module can supply another.
+package drivers
+
+import (
+	"context"
+	"time"
+
+	"github.com/sluice/sluice/contracts"
+	"github.com/sluice/sluice/drivers/dialect"
+)
+
+// Engine describes one kind of data store.
+type Engine struct {
+	Dialect *dialect.Dialect
+	// Platform and Formats are the bindings that the engine serves.
+	Platform string
+	Formats  []string
+	// Locate checks an expose's binding, already expanded, and says where its
+	// data is. It does not contact the engine.
+	Locate func(*contracts.Expose, contracts.Binding, Settings) (Source, error)
+	// Open returns a driver for every Source with the same Connection. It does
+	// not contact the engine either: a driver connects when it is first used.
+	Open func(Source, Settings) (Driver, error)
+}
+
+// Settings are what the operator gives every engine.
+type Settings struct {
+	// LookupEnv reads a variable or its _FILE twin. It is a driver's only way
+	// to the environment.
+	LookupEnv func(name string) (string, bool)
+	// ReadablePaths are the folders that data files may lie in. Empty means the
+	// folder of the expose's own contract.
+	ReadablePaths []string
+	// Concurrency is how many statements the gateway runs at once on one
+	// connection. Zero means that it sets no bound.
+	Concurrency int
+	// TempDir is a private folder for whatever an engine spills to disk.
+	TempDir string
+}
+
+// Source is where one expose's rows are.
+type Source struct {
+	Expose *contracts.Expose
+	// Binding is the expose's binding with its placeholders expanded.
+	Binding contracts.Binding
+	// Connection names the engine connection. Sources that share it share a
+	// driver, a breaker and a queue. It is recorded, so it holds no secret.
+	Connection string
+	// Reference is FLUID's tableReference.
+	Reference string
+}
+
+// Driver is one engine connection. It is safe for concurrent use, and
+// reconnects by itself. Its errors are *Error, or the context's own.
+type Driver interface {
+	// Table makes a source ready to be read. It runs on every call, so it must
+	// be cheap while nothing changes, and then returns the same pointer.
+	Table(ctx context.Context, src *Source) (*Table, error)
+	// Query runs one SELECT and refuses anything else. When ctx ends, the
+	// statement is cancelled on the engine.
+	Query(ctx context.Context, stmt Statement) (Rows, error)
+	// Ping checks that the engine answers.
+	Ping(ctx context.Context) error
+	Close() error
+}
+
+// Table is a source as the engine has it.
+type Table struct {
+	// SQL names the table in a FROM clause, quoted.
+	SQL string
+	// Columns are the engine's names, in its order and spelling.
+	Columns []string
+}
+
+// Statement is SQL with its arguments.
+type Statement struct {
+	SQL string
+	// Args are texts. The engine reads each as the type that its place calls
+	// for; one that the type cannot hold exactly is never rounded to fit.
+	Args []string
+	// Timeout is set on the engine too where that is possible, so that the
+	// statement ends even if the gateway dies. The caller bounds ctx by it.
+	Timeout time.Duration
+	// MaxRowBytes bounds memory: a larger row fails with TooLarge before it is
+	// copied. Zero means no bound.
+	MaxRowBytes int
+	// RequestID tags the statement on engines that have tags.
+	RequestID string
+}
+
+// Rows streams a result. It must be closed, and may be closed before its end.
+type Rows interface {
+	Columns() []string
+	Next() bool
+	// AppendJSON appends one value of the current row as compact JSON.
+	AppendJSON(dst []byte, column int) ([]byte, error)
+	// Err reports what stopped Next.
+	Err() error
+	Close()
+}

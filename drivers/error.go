@@ -1,0 +1,35 @@
+package drivers
+
+// Class says whose fault a failure is, which decides what the caller is told
+// and whether the breaker counts it.
+type Class uint8
+
+const (
+	// Failed is a statement that the engine could not run for another reason.
+	Failed Class = iota
+	// Invalid is a statement or an argument that the engine rejects.
+	Invalid
+	// Timeout is a statement that the engine stopped for taking too long.
+	Timeout
+	// Unavailable is an engine that cannot be reached or signed in to. Only
+	// this class opens the breaker.
+	Unavailable
+	// TooLarge is a row beyond MaxRowBytes, or a statement beyond the engine's memory.
+	TooLarge
+	// Missing is a file or table that does not exist.
+	Missing
+	// BadSource is a binding that cannot be served, or a file that cannot be
+	// read as its contract declares.
+	BadSource
+)
+
+// Error is a failure in our own words. The engine's text is not kept, because
+// it can quote hidden values and credentials.
+type Error struct {
+	Class Class
+	// Message is safe to show to the caller, to log and to record. It may name
+	// a file, a column, a variable or an engine's error code, never a value.
+	Message string
+}
+
+func (e *Error) Error() string { return e.Message }
