@@ -1,5 +1,7 @@
 package drivers
 
+import "fmt"
+
 // Class says whose fault a failure is, which decides what the caller is told
 // and whether the breaker counts it.
 type Class uint8
@@ -33,3 +35,8 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.Message }
+
+// Errorf makes an *Error. Its arguments must be as safe to show as a Message.
+func Errorf(class Class, format string, args ...any) error {
+	return &Error{Class: class, Message: fmt.Sprintf(format, args...)}
+}
