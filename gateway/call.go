@@ -1,0 +1,95 @@
+package gateway
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/contracts"
+	"github.com/sluice/sluice/drivers"
+	"github.com/sluice/sluice/gateway/arguments"
+	"github.com/sluice/sluice/gateway/compile"
+	"github.com/sluice/sluice/limiter"
+)
+
+// Call is one request on its way through the pipeline. Its exported methods
+// are all that a tool may know while it plans.
+type Call struct {
+	gateway *Gateway
+	// name is what the call is recorded as; tool.Name is what it is judged as.
+	name    string
+	tool    *Tool
+	request Request
+	id      string
+	traceID string
+	started time.Time
+
+	// The rest is filled in as the call passes each stage.
+	plan       Plan
+	filters    []contracts.RowFilter
+	connection *connection
+	maxTokens  int64
+	answer     Answer
+	charges    []limiter.Charge
+	charged    limiter.Verdict
+}
+
+// Catalog returns the exposes on offer.
+func (c *Call) Catalog() *Catalog { return c.gateway.Catalog }
+
+// View returns an expose's columns and semantics as this caller may see them.
+func (c *Call) View(e *Entry) *contracts.View { return e.View(&c.request.Caller.Caller) }
+
+// Suggest returns a next_call, or nil when the operator has turned its tool off.
+func (c *Call) Suggest(tool string, args arguments.Set) *NextCall {
+	if !slices.Contains(c.gateway.registry.offeredNames, tool) {
+		return nil
+	}
+	return &NextCall{Tool: tool, Args: arguments.Encode(args)}
+}
+
+// Grant is what an admitted call may use.
+type Grant struct {
+	// MaxBytes is the size of the largest answer that the call may return.
+	MaxBytes int
+	// Relations holds the governed relation of each of the plan's exposes, for
+	// a tool that reads rows.
+	Relations []compile.Relation
+	call      *Call
+}
+
+// rowOverhead allows for a row being larger in the engine's encoding than in JSON.
+const rowOverhead = 4
+
+// Query runs a statement that was compiled over the grant's relations.
+func (g *Grant) Query(ctx context.Context, stmt compile.Statement) (drivers.Rows, error) {
+	return g.call.connection.driver.Query(ctx, drivers.Statement{
+		SQL:         stmt.SQL,
+		Args:        stmt.Args,
+		Timeout:     g.call.gateway.Timeout,
+		MaxRowBytes: max(g.MaxBytes*rowOverhead, 1<<20),
+		RequestID:   g.call.id,
+	})
+}
+
+// newRequestID has the form of a trace id, so that it can stand in for one.
+func newRequestID() string {
+	var id [16]byte
+	_, _ = rand.Read(id[:]) // it never fails
+	return hex.EncodeToString(id[:])
+}
+
+// clip bounds a name that a caller made up, before it is echoed or recorded.
+func clip(name string) string {
+	return strings.ToValidUTF8(name[:min(len(name), arguments.MaxName)], "")
+}
+
+// resourceArguments puts a resource's URI in the record.
+type resourceArguments struct{ uri arguments.Name }
+
+func (a *resourceArguments) Fields() []arguments.Field {
+	return []arguments.Field{{Name: "uri", Value: &a.uri}}
+}

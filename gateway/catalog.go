@@ -1,0 +1,153 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/sluice/sluice/contracts"
+	"github.com/sluice/sluice/drivers"
+	"github.com/sluice/sluice/gateway/compile"
+	"github.com/sluice/sluice/limiter/queue"
+)
+
+// waitingPerSlot bounds an engine's queue. It is deep enough that a burst waits
+// rather than fails, and a waiting call costs only its goroutine.
+const waitingPerSlot = 128
+
+// Catalog is the exposes on offer and the engine connections behind them.
+// Nothing is located or opened until it is used.
+type Catalog struct {
+	entries  []*Entry
+	engines  *drivers.Registry
+	settings drivers.Settings
+	// pseudonymKey is the root of each product's own key.
+	pseudonymKey []byte
+
+	mu          sync.Mutex
+	connections map[string]*connection
+}
+
+// Entry is an expose in a catalog.
+type Entry struct {
+	*contracts.Expose
+	// key names the expose in limits and in the ledger's totals.
+	key          string
+	catalog      *Catalog
+	policyDigest func() string
+	locate       func() (*Location, error)
+	// layouts holds a *compile.Layout for each *contracts.View.
+	layouts sync.Map
+}
+
+// Location is where an entry's rows are.
+type Location struct {
+	Engine *drivers.Engine
+	Source *drivers.Source
+	conn   *connection
+}
+
+type connection struct {
+	name   string
+	driver drivers.Driver
+	queue  *queue.Queue
+}
+
+// NewCatalog makes a catalog. One of a single expose is a FLUID output port.
+func NewCatalog(exposes []*contracts.Expose, engines *drivers.Registry, settings drivers.Settings, pseudonymKey []byte) *Catalog {
+	c := &Catalog{engines: engines, settings: settings, pseudonymKey: pseudonymKey, connections: map[string]*connection{}}
+	for _, expose := range exposes {
+		c.entries = append(c.entries, &Entry{
+			Expose:       expose,
+			key:          expose.Product.ID + "/" + expose.ID,
+			catalog:      c,
+			policyDigest: sync.OnceValue(expose.Rules.Digest),
+			locate:       sync.OnceValues(func() (*Location, error) { return c.locate(expose) }),
+		})
+	}
+	return c
+}
+
+// Entries returns the exposes in the order they were given.
+func (c *Catalog) Entries() []*Entry { return c.entries }
+
+// Port returns the expose of a catalog that has only one, as a list for a
+// Plan, and otherwise nothing. Its policy guards calls that name no expose.
+func (c *Catalog) Port() []*Entry {
+	if len(c.entries) != 1 {
+		return nil
+	}
+	return c.entries
+}
+
+// offers reports whether some expose's rules leave a tool on.
+func (c *Catalog) offers(tool string) bool {
+	return slices.ContainsFunc(c.entries, func(e *Entry) bool {
+		return e.Rules.Decide(tool, &contracts.Caller{}) != contracts.ToolNotAllowed
+	})
+}
+
+func (c *Catalog) locate(expose *contracts.Expose) (*Location, error) {
+	engine, source, err := c.engines.Locate(expose, c.settings)
+	if err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	conn := c.connections[source.Connection]
+	if conn == nil {
+		driver, err := engine.Open(*source, c.settings)
+		if err != nil {
+			return nil, err
+		}
+		slots := c.settings.Concurrency
+		conn = &connection{name: source.Connection, driver: driver, queue: queue.New(slots, slots*waitingPerSlot)}
+		c.connections[source.Connection] = conn
+	}
+	return &Location{Engine: engine, Source: source, conn: conn}, nil
+}
+
+// Close closes every connection that was opened.
+func (c *Catalog) Close() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var errs []error
+	for _, conn := range c.connections {
+		errs = append(errs, conn.driver.Close())
+	}
+	return errors.Join(errs...)
+}
+
+// Locate checks the entry's binding. It does not contact the engine.
+func (e *Entry) Locate() (*Location, error) { return e.locate() }
+
+// Probe checks that the engine answers and has the table that the contract describes.
+func (e *Entry) Probe(ctx context.Context) error {
+	location, err := e.Locate()
+	if err != nil {
+		return err
+	}
+	if err := location.conn.driver.Ping(ctx); err != nil {
+		return err
+	}
+	_, err = e.layout(ctx, location, e.View(&contracts.Caller{}))
+	return err
+}
+
+// layout matches a view to the engine's table, again whenever that has changed.
+func (e *Entry) layout(ctx context.Context, at *Location, view *contracts.View) (*compile.Layout, error) {
+	table, err := at.conn.driver.Table(ctx, at.Source)
+	if err != nil {
+		return nil, err
+	}
+	if cached, ok := e.layouts.Load(view); ok && cached.(*compile.Layout).Table == table {
+		return cached.(*compile.Layout), nil
+	}
+	layout, err := compile.NewLayout(e.Expose, view, table, at.Engine.Dialect, e.catalog.pseudonymKey)
+	if err != nil {
+		return nil, err
+	}
+	e.layouts.Store(view, layout)
+	return layout, nil
+}

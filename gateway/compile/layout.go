@@ -1,0 +1,133 @@
+// Package compile writes the SQL of the data tools. It is pure.
+//
+// Every statement reads one governed relation: the visible columns, masked, of
+// the rows that the caller's filter passes. Masking is in the SQL, so a raw
+// value never enters the gateway.
+package compile
+
+import (
+	"crypto/hkdf"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strings"
+
+	"github.com/sluice/sluice/contracts"
+	"github.com/sluice/sluice/drivers"
+	"github.com/sluice/sluice/drivers/dialect"
+)
+
+// Layout is a view of an expose matched to the engine's table. It is immutable,
+// and shared by all callers who have that view.
+type Layout struct {
+	Table   *drivers.Table
+	expose  *contracts.Expose
+	view    *contracts.View
+	dialect *dialect.Dialect
+	// alias names the table, and also the relation over it.
+	alias string
+	// visible are the columns that are not hidden, and names their names.
+	visible []column
+	names   []string
+	// engineNames finds the engine's spelling by the exact name, then by its lower case.
+	engineNames map[string]string
+	// innerPad and outerPad are the product's HMAC key, prepared for the engine.
+	innerPad, outerPad string
+}
+
+type column struct {
+	// name is the contract's spelling, and quoted the engine's.
+	name, quoted string
+	treatment    contracts.Treatment
+}
+
+// NewLayout refuses a table that lacks a column which the view shows, or which
+// a rule names: the rule may have been meant for another column.
+func NewLayout(e *contracts.Expose, view *contracts.View, table *drivers.Table, d *dialect.Dialect, pseudonymKey []byte) (*Layout, error) {
+	l := &Layout{Table: table, expose: e, view: view, dialect: d, alias: d.Quote(e.ID), engineNames: map[string]string{}}
+	for _, name := range table.Columns {
+		l.engineNames[strings.ToLower(name)] = name
+	}
+	for _, name := range table.Columns {
+		l.engineNames[name] = name
+	}
+
+	names := declaredNames(e)
+	if names == nil {
+		names = table.Columns
+		for _, ruled := range e.RuledColumns() {
+			if _, err := l.source(ruled); err != nil {
+				return nil, err
+			}
+		}
+	}
+	l.names = visibleNames(view, names)
+	for _, name := range l.names {
+		quoted, err := l.source(name)
+		if err != nil {
+			return nil, err
+		}
+		l.visible = append(l.visible, column{name: name, quoted: quoted, treatment: view.Treatment(name)})
+	}
+
+	key, err := hkdf.Key(sha256.New, pseudonymKey, nil, "sluice pseudonym v1 "+e.Product.ID, sha256.BlockSize)
+	if err != nil {
+		return nil, err
+	}
+	l.innerPad, l.outerPad = padded(key, 0x36), padded(key, 0x5c)
+	return l, nil
+}
+
+// padded prepares a key as RFC 2104 does. Engines have SHA-256 but no HMAC.
+func padded(key []byte, pad byte) string {
+	block := make([]byte, len(key))
+	for i, b := range key {
+		block[i] = b ^ pad
+	}
+	return hex.EncodeToString(block)
+}
+
+// Columns returns the names of the columns that the view shows.
+func (l *Layout) Columns() []string { return l.names }
+
+// DeclaredColumns is Layout.Columns before the engine has been asked. It is nil
+// when the contract declares no schema.
+func DeclaredColumns(e *contracts.Expose, view *contracts.View) []string {
+	if names := declaredNames(e); names != nil {
+		return visibleNames(view, names)
+	}
+	return nil
+}
+
+func declaredNames(e *contracts.Expose) []string {
+	var names []string
+	for _, c := range e.Columns {
+		names = append(names, c.Name)
+	}
+	return names
+}
+
+func visibleNames(view *contracts.View, names []string) []string {
+	visible := make([]string, 0, len(names))
+	for _, name := range names {
+		if view.Treatment(name) != contracts.Hidden {
+			visible = append(visible, name)
+		}
+	}
+	return visible
+}
+
+// source returns the engine's column for a name in the contract, quoted.
+func (l *Layout) source(name string) (string, error) {
+	spelling, ok := l.engineNames[name]
+	if !ok {
+		spelling, ok = l.engineNames[strings.ToLower(name)]
+	}
+	if !ok {
+		return "", &drivers.Error{
+			Class:   drivers.BadSource,
+			Message: fmt.Sprintf("the contract of %s names the column %q, which its table does not have", l.expose.ID, name),
+		}
+	}
+	return l.dialect.Quote(spelling), nil
+}

@@ -1,0 +1,96 @@
+package datatools
+
+import (
+	"context"
+	"math"
+
+	"github.com/sluice/sluice/contracts"
+	"github.com/sluice/sluice/gateway"
+	"github.com/sluice/sluice/gateway/arguments"
+	"github.com/sluice/sluice/gateway/compile"
+)
+
+type queryArguments struct {
+	metric, measure arguments.Name
+	dimensions      arguments.Names
+	filters         arguments.Filters
+	rowArguments
+}
+
+func (a *queryArguments) Fields() []arguments.Field {
+	return append([]arguments.Field{
+		{Name: "metric", Description: "A metric from describe. Give this or measure.", Value: &a.metric},
+		{Name: "measure", Description: "A measure from describe. Give this or metric.", Value: &a.measure},
+		{Name: "dimensions", Description: "Dimensions or columns to group by.", Value: &a.dimensions},
+		{Name: "filters", Description: `Dimensions or columns, each with the value that it must equal: {"country":"DE"}.`, Value: &a.filters},
+	}, a.fields("The most groups to return, largest first. The server caps it.")...)
+}
+
+func (a *queryArguments) question() compile.Question {
+	q := compile.Question{Metric: string(a.metric), Measure: string(a.measure), Dimensions: a.dimensions}
+	for _, f := range a.filters {
+		q.Filters = append(q.Filters, compile.Equality{Key: f.Key, Value: f.Value})
+	}
+	return q
+}
+
+func query(rows rowCap) gateway.Tool {
+	return gateway.Typed(gateway.Tool{
+		ToolInfo: gateway.ToolInfo{
+			Name:        queryTool,
+			Description: "Computes one metric or measure over all the rows that you may read, optionally grouped and filtered.",
+			ReadOnly:    true,
+		},
+		ReadsRows: true,
+	}, func(call *gateway.Call, args *queryArguments) (gateway.Plan, error) {
+		exposes := call.Catalog().Port()
+		p := &queryPlan{call: call, args: args, entry: exposes[0], view: call.View(exposes[0])}
+		p.limit = rows.clamp(args.limit.Or(math.MaxInt), p.entry)
+		var err error
+		if columns := compile.DeclaredColumns(p.entry.Expose, p.view); columns != nil {
+			err = p.resolve(columns)
+		}
+		return gateway.Plan{Exposes: exposes, Run: p.run}, err
+	})
+}
+
+type queryPlan struct {
+	call  *gateway.Call
+	args  *queryArguments
+	entry *gateway.Entry
+	view  *contracts.View
+	limit int
+	// query stays nil until the run when only the engine knows the columns.
+	query *compile.Query
+}
+
+func (p *queryPlan) resolve(columns []string) error {
+	var fault *compile.Error
+	if p.query, fault = compile.Resolve(p.view, columns, p.args.question()); fault != nil {
+		return p.refuse(fault, columns)
+	}
+	return nil
+}
+
+func (p *queryPlan) run(ctx context.Context, grant *gateway.Grant) (gateway.Answer, error) {
+	relation := grant.Relations[0]
+	if p.query == nil {
+		if err := p.resolve(relation.Columns()); err != nil {
+			return gateway.Answer{}, err
+		}
+	}
+	statement, err := p.query.Compile(relation, p.limit)
+	if err != nil {
+		return gateway.Answer{}, err
+	}
+	t := table{
+		exposeID: p.entry.ID, statement: statement, limit: p.limit, arrays: p.args.format.Arrays,
+		ending: append(appendString([]byte(`,"compiled":{"sql":`), statement.Shown), `,"parameters":null}`...),
+		withLimit: func(n int) *gateway.NextCall {
+			smaller := *p.args
+			smaller.limit.Set(n)
+			return p.call.Suggest(queryTool, &smaller)
+		},
+	}
+	return t.answer(ctx, grant)
+}

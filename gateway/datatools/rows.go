@@ -1,0 +1,138 @@
+package datatools
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sluice/sluice/drivers"
+	"github.com/sluice/sluice/gateway"
+	"github.com/sluice/sluice/gateway/arguments"
+	"github.com/sluice/sluice/gateway/compile"
+)
+
+// rowArguments are those of every tool that returns rows.
+type rowArguments struct {
+	limit  arguments.Count
+	format arguments.RowFormat
+}
+
+func (a *rowArguments) fields(limitDescription string) []arguments.Field {
+	return []arguments.Field{
+		{Name: "limit", Description: limitDescription, Value: &a.limit},
+		{Name: "format", Description: `"arrays" gives each row as a list in the order of columns, for fewer tokens.`, Value: &a.format},
+	}
+}
+
+// table is a statement whose rows are to become an answer.
+type table struct {
+	exposeID  string
+	statement compile.Statement
+	limit     int
+	arrays    bool
+	// ending holds the members that close the answer, each after a comma.
+	ending []byte
+	// withLimit is the same call with another limit.
+	withLimit func(int) *gateway.NextCall
+}
+
+// answer encodes rows as they arrive, and gives up once they are too many bytes.
+func (t *table) answer(ctx context.Context, grant *gateway.Grant) (gateway.Answer, error) {
+	answer := gateway.Answer{Columns: t.statement.Columns, SQL: t.statement.Shown}
+	rows, err := grant.Query(ctx, t.statement)
+	if err != nil {
+		return answer, err
+	}
+	defer rows.Close()
+
+	out, prefixes := t.opening()
+	endingBytes := len(t.appendEnding(nil, t.limit, false))
+	for answer.Rows < t.limit && rows.Next() {
+		before := len(out)
+		if answer.Rows > 0 {
+			out = append(out, ',')
+		}
+		if out, err = t.appendRow(out, rows, prefixes); err != nil {
+			break
+		}
+		if len(out)+endingBytes > grant.MaxBytes {
+			return t.overflow(answer, len(out)+endingBytes)
+		}
+		if answer.Rows++; answer.Rows == 1 {
+			// Rows are much alike, so the first tells how much room the rest need.
+			out = slices.Grow(out, min((len(out)-before)*min(t.limit, 100)*9/8+endingBytes, grant.MaxBytes))
+		}
+	}
+	more := err == nil && answer.Rows == t.limit && rows.Next()
+	if err == nil {
+		err = rows.Err()
+	}
+	if failure, ok := errors.AsType[*drivers.Error](err); ok && failure.Class == drivers.TooLarge {
+		if answer.Rows < t.limit {
+			return t.overflow(answer, grant.MaxBytes+1)
+		}
+		more, err = true, nil // the row past the limit is large, but all that matters is that it exists
+	}
+	answer.Text = t.appendEnding(out, answer.Rows, more)
+	return answer, err
+}
+
+func (t *table) overflow(answer gateway.Answer, size int) (gateway.Answer, error) {
+	tooLarge := &gateway.TooLarge{Bytes: size}
+	if answer.Rows > 0 {
+		tooLarge.Smaller = t.withLimit(answer.Rows)
+	}
+	return answer, tooLarge
+}
+
+// opening returns the answer up to its first row, and what precedes each value in a row.
+func (t *table) opening() (out []byte, prefixes [][]byte) {
+	out = appendString(append(make([]byte, 0, 1024), `{"exposeId":`...), t.exposeID)
+	out = append(out, `,"columns":[`...)
+	prefixes = make([][]byte, len(t.statement.Columns))
+	for i, name := range t.statement.Columns {
+		start := len(out)
+		if i > 0 {
+			out = append(out, ',')
+		}
+		if t.arrays {
+			prefixes[i] = out[start:]
+		}
+		out = appendString(out, name)
+		if !t.arrays {
+			prefixes[i] = out[start:]
+		}
+	}
+	return append(out, `],"rows":[`...), prefixes
+}
+
+func (t *table) appendRow(out []byte, rows drivers.Rows, prefixes [][]byte) (_ []byte, err error) {
+	opener, closer := byte('{'), byte('}')
+	if t.arrays {
+		opener, closer = '[', ']'
+	}
+	out = append(out, opener)
+	for i, prefix := range prefixes {
+		if out = append(out, prefix...); !t.arrays {
+			out = append(out, ':')
+		}
+		if out, err = rows.AppendJSON(out, i); err != nil {
+			return nil, err
+		}
+	}
+	return append(out, closer), nil
+}
+
+func (t *table) appendEnding(out []byte, count int, truncated bool) []byte {
+	out = strconv.AppendInt(append(out, `],"rowCount":`...), int64(count), 10)
+	out = strconv.AppendBool(append(out, `,"truncated":`...), truncated)
+	return append(append(out, t.ending...), '}')
+}
+
+func appendString(dst []byte, text string) []byte {
+	dst, _ = jsontext.AppendQuote(dst, text) // invalid UTF-8, its one error, is replaced
+	return dst
+}

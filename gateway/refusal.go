@@ -1,0 +1,103 @@
+package gateway
+
+import (
+	"encoding/json"
+	"math"
+	"time"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sluice/sluice/ledger"
+)
+
+// Code is the class of a refusal: the "error" key of its JSON object.
+type Code string
+
+// The classes of refusal.
+const (
+	RateLimitExceeded        Code = "RateLimitExceeded"
+	AgentPolicyDenied        Code = "AgentPolicyDenied"
+	ToolNotAllowed           Code = "ToolNotAllowed"
+	ResourceNotFound         Code = "ResourceNotFound"
+	RowFilterIdentityMissing Code = "RowFilterIdentityMissing"
+	QueryValidationError     Code = "QueryValidationError"
+	UnsupportedBindingError  Code = "UnsupportedBindingError"
+	CircuitOpen              Code = "CircuitOpen"
+	TokenBudgetExceeded      Code = "TokenBudgetExceeded"
+	Overloaded               Code = "Overloaded"
+	QueryTimeout             Code = "QueryTimeout"
+	EngineUnavailable        Code = "EngineUnavailable"
+	Cancelled                Code = "Cancelled"
+	LimiterUnavailable       Code = "LimiterUnavailable"
+	AuditUnavailable         Code = "AuditUnavailable"
+	InternalError            Code = "InternalError"
+)
+
+// recorded says how a class appears in the ledger: its decision, and its
+// policySource where that is not the contract's.
+func (c Code) recorded() (ledger.Decision, string) {
+	switch c {
+	case AgentPolicyDenied, ToolNotAllowed:
+		return ledger.Deny, ""
+	case RateLimitExceeded:
+		return ledger.Deny, "rate-limit"
+	case CircuitOpen:
+		return ledger.Deny, "circuit-breaker"
+	case TokenBudgetExceeded:
+		return ledger.Deny, "token-budget"
+	case Overloaded:
+		return ledger.Deny, "concurrency"
+	default:
+		return ledger.ToolError, ""
+	}
+}
+
+// Refusal is the only kind of error whose text reaches a caller. It is also
+// recorded, so it quotes no value: neither the data's nor a filter's.
+type Refusal struct {
+	Code    Code   `json:"error"`
+	Tool    string `json:"tool"`
+	Reason  string `json:"reason,omitzero"`
+	Message string `json:"message"`
+	// Tool and RequestID are filled in by the pipeline.
+	RequestID string `json:"request_id"`
+	// Instructions tell the agent what to do next. There is at least one.
+	Instructions []string  `json:"instructions"`
+	RetryAfter   int64     `json:"retry_after_seconds,omitzero"`
+	NextCall     *NextCall `json:"next_call,omitzero"`
+	FoundToken   string    `json:"found_token,omitzero"`
+
+	// recordedReason and detail stand in the record in place of Reason and
+	// Message, where the operator is told more than the caller.
+	recordedReason, detail string
+}
+
+// NextCall is a call that is valid as given.
+type NextCall struct {
+	Tool string          `json:"tool"`
+	Args json.RawMessage `json:"args"`
+}
+
+// Refuse makes a refusal.
+func Refuse(code Code, message string, instructions ...string) *Refusal {
+	return &Refusal{Code: code, Message: message, Instructions: instructions}
+}
+
+func (r *Refusal) Error() string { return string(r.Code) + ": " + r.Message }
+
+// retryIn rounds up, so that a caller who waits as told is not early.
+func (r *Refusal) retryIn(wait time.Duration) *Refusal {
+	r.RetryAfter = int64(math.Ceil(wait.Seconds()))
+	return r
+}
+
+func (r *Refusal) result(tool, requestID string) Result {
+	r.Tool, r.RequestID = tool, requestID
+	text, err := jsonv2.Marshal(r, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		// Only a tool's next_call can fail to encode.
+		return internalError().result(tool, requestID)
+	}
+	return Result{Text: text, IsError: true, NotFound: r.Code == ResourceNotFound}
+}

@@ -1,0 +1,111 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/sluice/sluice/gateway/arguments"
+)
+
+// Tool is an entry in the registry. It holds no gates: the pipeline applies
+// them between its Plan and that plan's Run.
+type Tool struct {
+	ToolInfo
+	// ReadsRows gives the tool a governed relation for each expose that it
+	// plans for, and puts it behind the engine's breaker and queue.
+	ReadsRows bool
+	// Plan reads a call's arguments. It is pure. With an error it still returns
+	// the exposes that it found, because only a caller whom their policies admit
+	// is shown the error.
+	Plan func(*Call, json.RawMessage) (Plan, error)
+}
+
+// Resource is a document in the registry. Reading it is a call like any other.
+type Resource struct {
+	ResourceInfo
+	// Tool is the tool that shows the same facts. Turning that off hides the resource too.
+	Tool string
+	Plan func(*Call) Plan
+}
+
+// Plan is a call that has been understood but not yet admitted.
+type Plan struct {
+	// Exposes are all that the call reads. They share one engine connection.
+	Exposes []*Entry
+	// Arguments are summarised in the record.
+	Arguments arguments.Set
+	Run       func(context.Context, *Grant) (Answer, error)
+}
+
+// Answer is what a plan produced.
+type Answer struct {
+	Text []byte
+	// Columns, Rows and SQL are for the record. SQL holds no literal of the caller's.
+	Columns []string
+	Rows    int
+	SQL     string
+}
+
+// TooLarge is the error of a run that gave up on an answer past Grant.MaxBytes.
+// The pipeline refuses such an answer anyway; giving up saves the memory, and
+// lets the tool say what would fit.
+type TooLarge struct {
+	// Bytes is how large the answer had become.
+	Bytes int
+	// Smaller is a call whose answer fits, if there is one.
+	Smaller *NextCall
+}
+
+func (e *TooLarge) Error() string { return fmt.Sprintf("an answer of at least %d bytes", e.Bytes) }
+
+// Typed makes a Tool whose schema and decoding both come from the fields of A.
+// plan is called also when the arguments are faulty, with those that could be
+// read, so that it can name the exposes whose policies guard the error.
+func Typed[A any, P arguments.SetPointer[A]](tool Tool, plan func(*Call, P) (Plan, error)) Tool {
+	tool.InputSchema = arguments.Schema(P(new(A)))
+	tool.Plan = func(call *Call, raw json.RawMessage) (Plan, error) {
+		args := P(new(A))
+		fault := arguments.Decode(raw, args)
+		planned, err := plan(call, args)
+		planned.Arguments = args
+		if fault != nil {
+			r := Refuse(QueryValidationError, fault.Message, fault.Fix)
+			r.FoundToken = fault.Name
+			return planned, r
+		}
+		return planned, err
+	}
+	return tool
+}
+
+// registry finds tools and resources by name, and keeps their order for listing.
+type registry struct {
+	tools     map[string]*Tool
+	resources map[string]*Resource
+	// The rest leave out what the operator has turned off.
+	offeredNames     []string
+	offeredTools     []ToolInfo
+	offeredResources []ResourceInfo
+}
+
+func newRegistry(tools []Tool, resources []Resource, offered func(tool string) bool) (registry, error) {
+	r := registry{tools: map[string]*Tool{}, resources: map[string]*Resource{}}
+	for _, tool := range tools {
+		if r.tools[tool.Name] != nil {
+			return registry{}, fmt.Errorf("two tools are named %q", tool.Name)
+		}
+		r.tools[tool.Name] = &tool
+		if offered(tool.Name) {
+			r.offeredNames = append(r.offeredNames, tool.Name)
+			r.offeredTools = append(r.offeredTools, tool.ToolInfo)
+		}
+	}
+	for _, resource := range resources {
+		r.resources[resource.URI] = &resource
+		if offered(resource.Tool) {
+			r.offeredResources = append(r.offeredResources, resource.ResourceInfo)
+		}
+	}
+	return r, nil
+}
