@@ -1,0 +1,119 @@
+package identity
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// members is a JSON object whose values are still as they were written.
+type members map[string]jsontext.Value
+
+// claimMapping gives each attribute the one claim that supplies it.
+type claimMapping map[string]string
+
+// parseClaimMapping lays the operator's entries over the defaults. An entry
+// displaces both the default that reads its claim and the one that fills its
+// attribute, so an attribute never has two sources to choose between.
+func parseClaimMapping(list string) (claimMapping, error) {
+	mapping := claimMapping{}
+	for _, entry := range splitList(list) {
+		claim, attribute, _ := strings.Cut(entry, "=")
+		claim, attribute = strings.TrimSpace(claim), strings.TrimSpace(attribute)
+		switch {
+		case claim == "" || attribute == "" || strings.ContainsAny(attribute, "= \t\n;"):
+			return nil, fmt.Errorf("FLUID_MCP_JWT_CLAIM_MAPPING has the entry %q: write claim=attribute, with commas between entries, such as org=tenant_id", entry)
+		case isCertificateAttribute(attribute):
+			return nil, fmt.Errorf("FLUID_MCP_JWT_CLAIM_MAPPING maps a claim to %s, which only a proxy in FLUID_MCP_TRUSTED_PROXIES may supply: choose another attribute", attribute)
+		case mapping[attribute] != "" && mapping[attribute] != claim:
+			return nil, fmt.Errorf("FLUID_MCP_JWT_CLAIM_MAPPING maps both %q and %q to %s: keep one", mapping[attribute], claim, attribute)
+		}
+		mapping[attribute] = claim
+	}
+	redirected := slices.Collect(maps.Values(mapping))
+	for _, name := range []string{"sub", "model", "use_case", "tenant_id", "jurisdiction", "email", "groups", "roles"} {
+		// Limits and records are keyed by the subject, so sub stays when its claim is also used elsewhere.
+		if mapping[name] == "" && (name == "sub" || !slices.Contains(redirected, name)) {
+			mapping[name] = name
+		}
+	}
+	return mapping, nil
+}
+
+func (m claimMapping) attributes(claims members) map[string][]string {
+	attributes := make(map[string][]string, len(m))
+	for attribute, claim := range m {
+		if values, ok := attributeValues(claims[claim]); ok {
+			attributes[attribute] = values
+		}
+	}
+	return attributes
+}
+
+// dropUnverifiedEmail removes an address that the provider does not vouch for:
+// anyone can type somebody else's into a profile.
+func dropUnverifiedEmail(claims members) {
+	if verified, ok := claims["email_verified"]; ok {
+		if text, _ := scalarText(verified); text != "true" {
+			delete(claims, "email")
+		}
+	}
+}
+
+// chosenClaims copies claims for the record: a scalar as its text, anything else as JSON.
+func chosenClaims(claims members, names []string) map[string]string {
+	if len(names) == 0 {
+		return nil
+	}
+	chosen := make(map[string]string, len(names))
+	for _, name := range names {
+		value := claims[name]
+		if text, ok := scalarText(value); ok {
+			chosen[name] = text
+		} else if value.Kind() == '[' || value.Kind() == '{' {
+			chosen[name] = string(value)
+		}
+	}
+	return chosen
+}
+
+// attributeValues reads a scalar or a list of scalars. A list that holds
+// anything else is dropped whole, since part of a caller's groups would pass
+// for all of them.
+func attributeValues(value jsontext.Value) ([]string, bool) {
+	if text, ok := scalarText(value); ok {
+		return []string{text}, text != ""
+	}
+	var items []jsontext.Value
+	if value.Kind() != '[' || json.Unmarshal(value, &items) != nil {
+		return nil, false
+	}
+	values := make([]string, 0, len(items))
+	for _, item := range items {
+		text, ok := scalarText(item)
+		if !ok {
+			return nil, false
+		}
+		if text != "" {
+			values = append(values, text)
+		}
+	}
+	return values, true
+}
+
+// scalarText is a string's content, or a number or boolean as it was written.
+func scalarText(value jsontext.Value) (string, bool) {
+	switch value.Kind() {
+	case '"':
+		text, err := jsontext.AppendUnquote(nil, value)
+		return string(text), err == nil
+	case '0', 't', 'f':
+		return string(value), true
+	default:
+		return "", false
+	}
+}

@@ -1,0 +1,205 @@
+package transport
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/sluice/sluice/gateway"
+)
+
+// maxUnanswered bounds the calls, and apart from them the replies, that a client
+// can pile up by writing without reading. At the bound, input waits.
+const maxUnanswered = 4096
+
+// StdioConfig is the settings of the stdio transport.
+type StdioConfig struct {
+	// Version is the program's version, for serverInfo.
+	Version string
+	// In and Out carry one JSON-RPC message a line. Nothing else is written to Out.
+	In  io.Reader
+	Out io.Writer
+	// As is the caller from --as. When set, it replaces what the client declares.
+	As *gateway.Caller
+	// Drain is how long calls in flight may go on once the context ends.
+	Drain time.Duration
+	// Logger is told of panics. Nil means slog's default.
+	Logger *slog.Logger
+}
+
+// stdio is one client's connection.
+type stdio struct {
+	*dispatcher
+	as *gateway.Caller
+	// session is the peer that the last initialize introduced.
+	session peer
+
+	calls   inflight
+	running sync.WaitGroup
+	slots   chan struct{}
+	replies chan *reply
+	// hungUp is closed once nothing more will be written.
+	hungUp <-chan struct{}
+}
+
+// ServeStdio answers one client until its input ends and every request has its
+// answer, or until ctx ends: then it stops reading, gives the calls in flight
+// the drain time, and cancels the rest. No call is running when it returns.
+// A read or write that is blocked cannot be interrupted, and is left behind.
+func ServeStdio(ctx context.Context, service gateway.Service, cfg StdioConfig) error {
+	output, hangUp := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer hangUp(nil)
+	calls, cancelCalls := context.WithCancel(output)
+	defer cancelCalls()
+	input, stopReading := context.WithCancel(output)
+	defer stopReading()
+	defer context.AfterFunc(ctx, func() {
+		stopReading()
+		time.AfterFunc(cfg.Drain, cancelCalls)
+		time.AfterFunc(cfg.Drain+lastWords, func() { hangUp(nil) })
+	})()
+
+	s := &stdio{
+		dispatcher: newDispatcher(service, cfg.Version, cfg.Logger),
+		as:         cfg.As,
+		session:    newPeer(cfg.As, "", nil),
+		slots:      make(chan struct{}, maxUnanswered),
+		replies:    make(chan *reply, maxUnanswered),
+		hungUp:     output.Done(),
+	}
+	go func() { hangUp(s.write(cfg.Out)) }()
+	readErr := s.read(input, calls, cfg.In)
+	s.running.Wait()
+	close(s.replies)
+	<-s.hungUp
+
+	// A client that closes its end has disconnected, which is how stdio ends.
+	if err := context.Cause(output); !errors.Is(err, context.Canceled) && !errors.Is(err, syscall.EPIPE) && !errors.Is(err, io.ErrClosedPipe) {
+		return fmt.Errorf("writing to the client: %w", err)
+	}
+	return readErr
+}
+
+// line is one line of input, or why there is none.
+type line struct {
+	bytes   []byte
+	tooLong bool
+	err     error
+}
+
+func (s *stdio) read(input, calls context.Context, in io.Reader) error {
+	lines := make(chan line)
+	go func() {
+		buffered := bufio.NewReaderSize(in, 64<<10)
+		for input.Err() == nil {
+			l := readLine(buffered)
+			select {
+			case lines <- l:
+			case <-input.Done():
+			}
+			if l.err != nil {
+				return
+			}
+		}
+	}()
+	for {
+		select {
+		case <-input.Done():
+			return nil
+		case l := <-lines:
+			if l.tooLong {
+				s.send((&rpcError{code: mcp.INVALID_REQUEST, message: tooLarge}).reply(nil))
+			} else if len(bytes.TrimSpace(bytes.TrimPrefix(l.bytes, byteOrderMark))) > 0 {
+				s.receive(calls, l.bytes)
+			}
+			if errors.Is(l.err, io.EOF) {
+				return nil
+			} else if l.err != nil {
+				return fmt.Errorf("reading from the client: %w", l.err)
+			}
+		}
+	}
+}
+
+// readLine skips the rest of a line that is too long, so that the next is read as usual.
+func readLine(r *bufio.Reader) line {
+	var l line
+	for {
+		part, err := r.ReadSlice('\n')
+		if l.tooLong = l.tooLong || len(l.bytes)+len(part) > maxMessageBytes; !l.tooLong {
+			l.bytes = append(l.bytes, part...)
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			l.err = err
+			return l
+		}
+	}
+}
+
+// receive runs in the order of the input, so a request sees the initialize
+// before it and a cancellation finds its call. Only calls go on in the background.
+func (s *stdio) receive(ctx context.Context, raw []byte) {
+	m := new(message)
+	if failure := m.decode(raw); failure != nil {
+		s.send(failure.reply(m.id))
+		return
+	}
+	if !m.isRequest() {
+		if m.method == mcp.MethodNotificationCancelled {
+			s.calls.cancel(newCallKey("", m.cancelled))
+		}
+		return
+	}
+	from := s.session
+	if m.introduces() {
+		var failure *rpcError
+		if from, failure = m.introduction(s.as); failure != nil {
+			s.send(failure.reply(m.id))
+			return
+		}
+	}
+	if !m.isCall() {
+		answer := s.answer(ctx, m, from, gateway.Origin{})
+		if m.method == mcp.MethodInitialize && answer.code == 0 {
+			s.session = from
+		}
+		s.send(answer)
+		return
+	}
+	s.slots <- struct{}{}
+	ctx, end := s.calls.begin(ctx, newCallKey("", m.id))
+	s.running.Go(func() {
+		defer func() { <-s.slots }()
+		defer end()
+		// A client that has cancelled a request no longer knows its id.
+		if answer := s.answer(ctx, m, from, gateway.Origin{}); !errors.Is(context.Cause(ctx), errWithdrawn) {
+			s.send(answer)
+		}
+	})
+}
+
+func (s *stdio) send(r *reply) {
+	select {
+	case s.replies <- r:
+	case <-s.hungUp:
+	}
+}
+
+func (s *stdio) write(out io.Writer) error {
+	for r := range s.replies {
+		if _, err := out.Write(r.bytes); err != nil {
+			return err
+		}
+		r.release()
+	}
+	return nil
+}
