@@ -5,6 +5,8 @@
 // may be modified: every goroutine of a gateway reads it without a lock.
 package contracts
 
+import "github.com/sluice/sluice/contracts/internal/document"
+
 // Product is one loaded contract.
 type Product struct {
 	ID           string
@@ -41,6 +43,17 @@ type Expose struct {
 	MaxSampleRows       int
 	// Advisories are the rules that no gateway can enforce.
 	Advisories []Advisory
+
+	// root and node are the contract and this expose as written.
+	root, node *document.Node
+	// columns holds the declared and the ruled columns, by name in lower case.
+	columns    map[string]*column
+	restricted []*column // those whose treatment depends on the caller
+	ruled      []string
+	readers    audience // nil when there is no gate
+	rows       rowRules
+	views      *viewCache
+	summary    *summary
 }
 
 // Binding says where an expose's data is.

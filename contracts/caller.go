@@ -1,0 +1,121 @@
+package contracts
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Trust says who vouches for a caller's attributes.
+type Trust uint8
+
+// Operator and Authenticated callers are "verified".
+const (
+	Declared      Trust = iota // the client's own word
+	Operator                   // --as
+	Authenticated              // a credential that the gateway checked
+)
+
+// Caller is who asks, as far as policy cares. It is immutable.
+type Caller struct {
+	Trust        Trust
+	Model        string
+	UseCase      string
+	Jurisdiction string // empty unless Trust is Authenticated
+	// Attributes holds each value as text (a number with its digits as written); a scalar is a list of one.
+	Attributes map[string][]string
+
+	// Both are empty unless the caller is verified. A kind is known even with
+	// no principal of it, when the attribute is an empty list.
+	principals []string
+	knownKinds []string
+}
+
+// principalSources pairs each attribute with the kind of principal that it gives.
+var principalSources = [][2]string{{"email", "user"}, {"groups", "group"}, {"group", "group"}, {"roles", "role"}, {"role", "role"}}
+
+// NewCaller derives model, use case ("use_case", else "useCase"), jurisdiction and principals from attributes.
+// The principals are "principal", user:<"email">, group:<each of "groups" or "group"> and role:<each of "roles" or "role">.
+// A list of several models, use cases or jurisdictions counts as none.
+func NewCaller(trust Trust, attributes map[string][]string) Caller {
+	single := func(name string) string {
+		if values := attributes[name]; len(values) == 1 {
+			return values[0]
+		}
+		return ""
+	}
+	c := Caller{Trust: trust, Model: single("model"), UseCase: cmp.Or(single("use_case"), single("useCase")), Attributes: attributes}
+	if trust == Authenticated {
+		c.Jurisdiction = single("jurisdiction")
+	}
+	if trust == Declared {
+		return c
+	}
+	for _, principal := range attributes["principal"] {
+		if principal != "" {
+			c.add(kindOf(principal), principal)
+		}
+	}
+	for _, source := range principalSources {
+		values, present := attributes[source[0]]
+		kind := source[1]
+		if present && len(values) == 0 && kind != "user" {
+			c.knownKinds = append(c.knownKinds, kind)
+		}
+		for _, value := range values {
+			if value != "" {
+				c.add(kind, kind+":"+value)
+			}
+		}
+	}
+	return c
+}
+
+func (c *Caller) add(kind, principal string) {
+	c.principals = append(c.principals, principal)
+	if !slices.Contains(c.knownKinds, kind) {
+		c.knownKinds = append(c.knownKinds, kind)
+	}
+}
+
+// kindOf returns "group" for "group:finance", and "" for a name without a prefix.
+func kindOf(principal string) string {
+	if kind, _, ok := strings.Cut(principal, ":"); ok {
+		return kind
+	}
+	return ""
+}
+
+// everyone is the principal that all callers have.
+const everyone = "*"
+
+// audience is the principals that a rule names.
+type audience []string
+
+// includes is the test for a rule that gives access, so it is exact.
+func (a audience) includes(c *Caller) bool {
+	for _, name := range a {
+		if name == everyone || slices.Contains(c.principals, name) {
+			return true
+		}
+	}
+	return false
+}
+
+// excludes is the test that lifts a restriction, so every doubt counts against the caller.
+func (a audience) excludes(c *Caller) bool {
+	for _, name := range a {
+		kind := kindOf(name)
+		if name == everyone || isTemplate(name) || !slices.Contains(c.knownKinds, kind) {
+			return false
+		}
+		for _, principal := range c.principals {
+			// Another case, or "interns" for "group:interns", is likely the same party.
+			_, bare, _ := strings.Cut(principal, ":")
+			if strings.EqualFold(principal, name) || strings.EqualFold(bare, name) || strings.EqualFold(kind+":"+principal, name) {
+				return false
+			}
+		}
+	}
+	return true
+}

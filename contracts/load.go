@@ -1,0 +1,221 @@
+package contracts
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sluice/sluice/contracts/internal/document"
+)
+
+// The errors of Load and Bundle that a command tells apart, with errors.Is.
+var (
+	ErrNoContract    = document.ErrNoContract
+	ErrUnresolvedRef = document.ErrUnresolvedRef
+)
+
+// Options adjust how a contract is read.
+type Options struct {
+	Env     string // the overlay to merge; naming one that does not exist is an error
+	RefRoot string // FLUID_REF_ROOT
+	// Warn receives notices that do not stop loading, such as an ignored RefRoot. It may be nil.
+	Warn func(string)
+}
+
+func read(path string, opts Options) (*document.Source, error) {
+	source, err := document.Read(path, opts.Env, opts.RefRoot, opts.Warn)
+	if err != nil {
+		return nil, err
+	}
+	source.Root = readBooleans(source.Root, rootKey)
+	return source, nil
+}
+
+// Load reads a contract. Its error lists every problem, each with file and line.
+func Load(path string, opts Options) (*Product, error) {
+	source, err := read(path, opts)
+	if err != nil {
+		return nil, err
+	}
+	root := source.Root
+	if version := root.Get("fluidVersion"); version.IsScalar() && !supported(version.Text) {
+		// Nothing else is reported: the rest would be judged by the wrong format.
+		return nil, version.Problemf("fluidVersion %s is not supported: Sluice reads %s to %s, so write the contract in one of those",
+			version.Text, oldestVersion, newestVersion)
+	}
+	l := loader{Problems: &document.Problems{}, root: root}
+	checker{l.Problems}.block(root, rootKey)
+	p := l.product(source.Path)
+	if err := l.Err(); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func supported(version string) bool {
+	v := versionNumbers(version)
+	return len(v) == 3 && slices.Compare(v, versionNumbers(oldestVersion)) >= 0 && slices.Compare(v, versionNumbers(newestVersion)) <= 0
+}
+
+func versionNumbers(version string) []int {
+	var numbers []int
+	for part := range strings.SplitSeq(strings.TrimSpace(version), ".") {
+		n, err := strconv.Atoi(part)
+		if err != nil {
+			return nil
+		}
+		numbers = append(numbers, n)
+	}
+	return numbers
+}
+
+// loader builds policy from a document. It passes over values of the wrong
+// form, which the checker reports, so that one run finds every problem.
+type loader struct {
+	*document.Problems
+	root *document.Node
+
+	// What the root of the contract gives to every expose.
+	jurisdictions []string
+	advisories    []Advisory
+	grants        readGrants
+}
+
+func (l *loader) product(path string) *Product {
+	description := l.root.Get("description")
+	p := &Product{
+		ID:           l.root.Get("id").Scalar(),
+		Name:         l.root.Get("name").Scalar(),
+		Description:  cmp.Or(description.Scalar(), description.Get("purpose").Scalar()),
+		Domain:       l.root.Get("domain").Scalar(),
+		FluidVersion: l.root.Get("fluidVersion").Scalar(),
+		Path:         path,
+	}
+	exposes := l.root.Get("exposes")
+	if exposes.Is(document.List) && len(exposes.Children) == 0 {
+		l.Addf(exposes, "exposes is empty: add the table to serve")
+	}
+	l.advisories = appendAdvisories(nil, l.root, rootKey, "")
+	l.sovereignty(l.root.Get("sovereignty"))
+	l.grants = l.readGrants(exposes.Items())
+
+	seen := map[string]string{}
+	for i, n := range exposes.Items() {
+		e := l.expose(p, n, i)
+		// SQL names a table by its exposeId, and there case may not count.
+		if other, ok := seen[strings.ToLower(e.ID)]; ok && e.ID != "" {
+			l.Addf(n.Get("exposeId"), "exposeId %q is taken by the expose %q above: rename one", e.ID, other)
+		}
+		seen[strings.ToLower(e.ID)] = e.ID
+		p.Exposes = append(p.Exposes, e)
+	}
+	return p
+}
+
+func (l *loader) sovereignty(n *document.Node) {
+	jurisdiction := sovereigntyKey.child("jurisdiction").canonical(n.Get("jurisdiction").Scalar())
+	switch transfer := n.Get("crossBorderTransfer"); {
+	case transfer.IsTrue():
+	case jurisdiction != "" && jurisdiction != "Global" && jurisdiction != "Multi-Region":
+		l.jurisdictions = []string{jurisdiction}
+	case transfer.IsSet():
+		l.advisories = append(l.advisories, noBorderToCheck)
+	}
+}
+
+func (l *loader) expose(p *Product, n *document.Node, position int) *Expose {
+	agent := n.Get("policy", "agentPolicy")
+	e := &Expose{
+		Product:     p,
+		ID:          n.Get("exposeId").Scalar(),
+		Title:       n.Get("title").Scalar(),
+		Kind:        n.Get("kind").Scalar(),
+		Version:     n.Get("version").Scalar(),
+		Description: n.Get("description").Scalar(),
+		Binding:     readBinding(n.Get("binding")),
+		Rules: Rules{
+			AllowedModels:        l.exactNames(agent.Get("allowedModels")),
+			DeniedModels:         l.exactNames(agent.Get("deniedModels")),
+			AllowedUseCases:      l.useCases(agent.Get("allowedUseCases")),
+			DeniedUseCases:       l.useCases(agent.Get("deniedUseCases")),
+			AllowedJurisdictions: l.jurisdictions,
+		},
+		HasAgentPolicy: len(agent.Fields()) > 0,
+		Advisories:     append(appendAdvisories(nil, n, exposeKey, ""), l.advisories...),
+
+		root:    l.root,
+		node:    n,
+		views:   &viewCache{},
+		summary: &summary{},
+	}
+	e.MaxTokensPerRequest, _ = wholeNumber(agent.Get("maxTokensPerRequest"))
+	e.MaxTokensPerDay, _ = wholeNumber(agent.Get("maxTokensPerDay"))
+	rows, _ := wholeNumber(n.Get("mcp", "sampling", "maxRows"))
+	e.MaxSampleRows = int(min(rows, math.MaxInt32))
+
+	x := exposeLoader{loader: l, e: e, identities: l.identities(n.Get("binding", "principals"))}
+	x.schema(n.Get("contract", "schema"))
+	x.masking(n.Get("policy", "privacy", "masking"))
+	x.restrictions(n.Get("policy", "authz", "columnRestrictions"))
+	x.readers(n.Get("policy", "authz", "readers"), position)
+	x.rowFilters(n.Get("policy"))
+	e.Semantics = e.readSemantics(n.Get("semantics"))
+	return e
+}
+
+// exposeLoader builds the parts of one expose that refer to each other.
+type exposeLoader struct {
+	*loader
+	e *Expose
+	// identities is binding.principals.
+	identities map[string][]string
+}
+
+// exactNames reads a list that is matched letter for letter, so that a pattern in it would match nothing.
+func (l *loader) exactNames(n *document.Node) []string {
+	for _, item := range n.Items() {
+		if name := item.Scalar(); strings.ContainsAny(name, "*,") || isTemplate(name) || strings.TrimSpace(name) != name {
+			l.Addf(item, "%s is matched exactly, so %q would match nothing: list each name by itself, without wildcards, placeholders or padding", n.Key, name)
+		}
+	}
+	return n.Scalars()
+}
+
+func (l *loader) useCases(n *document.Node) []string {
+	for _, item := range n.Items() {
+		name := item.Scalar()
+		if meant := Nearest(name, useCases.values); meant != "" && useCases.canonical(name) == "" && isTypo(name, meant) {
+			l.Addf(item, "%s has no value %q: did you mean %q?", n.Key, name, meant)
+		}
+	}
+	names := l.exactNames(n)
+	for i, name := range names {
+		names[i] = cmp.Or(useCases.canonical(name), name)
+	}
+	return names
+}
+
+func isTemplate(text string) bool {
+	return strings.Contains(text, "{{") || strings.Contains(text, "${")
+}
+
+// Expose picks an expose by id; an empty id means the only one.
+func (p *Product) Expose(id string) (*Expose, error) {
+	if id == "" && len(p.Exposes) == 1 {
+		return p.Exposes[0], nil
+	}
+	if i := slices.IndexFunc(p.Exposes, func(e *Expose) bool { return e.ID == id }); i >= 0 {
+		return p.Exposes[i], nil
+	}
+	ids := make([]string, len(p.Exposes))
+	for i, e := range p.Exposes {
+		ids[i] = e.ID
+	}
+	if id == "" {
+		return nil, fmt.Errorf("%s has %d exposes and none is selected: pass --expose-id and %s", p.Path, len(ids), choose("", ids))
+	}
+	return nil, fmt.Errorf("%s has no expose %q: %s", p.Path, id, choose(id, ids))
+}

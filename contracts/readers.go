@@ -1,0 +1,134 @@
+package contracts
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sluice/sluice/contracts/internal/document"
+)
+
+// readGrants are the principals that accessPolicy lets read.
+type readGrants struct {
+	declared   bool
+	everywhere []string
+	byPosition map[int][]string // by the expose's place in the contract
+}
+
+func grantsReading(grant *document.Node) bool {
+	return slices.ContainsFunc(grant.Get("permissions").Items(), func(n *document.Node) bool {
+		permission := lowerWord(n)
+		return permission == "read" || permission == "select" || permission == "query"
+	})
+}
+
+func (l *loader) readGrants(exposes []*document.Node) readGrants {
+	grants := readGrants{byPosition: map[int][]string{}}
+	for _, grant := range l.root.Get("accessPolicy", "grants").Items() {
+		if !grantsReading(grant) {
+			continue
+		}
+		grants.declared = true
+		principal, resources := l.principal(grant.Get("principal")), grant.Get("resources")
+		if !resources.IsSet() {
+			grants.everywhere = append(grants.everywhere, principal)
+		}
+		for _, resource := range resources.Items() {
+			for _, position := range l.selected(resource, exposes) {
+				grants.byPosition[position] = append(grants.byPosition[position], principal)
+			}
+		}
+	}
+	return grants
+}
+
+// These are the forms of JSONPath that choose whole exposes.
+var (
+	allExposes       = regexp.MustCompile(`^(\*|\$|\$\.exposes(\[\*\]|\.\*)?)$`)
+	exposeByPosition = regexp.MustCompile(`^\$\.exposes\[(\d+)\]$`)
+	exposeByField    = regexp.MustCompile(`^\$\.exposes\[\?\s*\(?\s*@\.(exposeId|kind)\s*==\s*['"]([^'"]*)['"]\s*\)?\s*\]$`)
+)
+
+// selected returns the positions of the exposes that a grant's resource names.
+func (l *loader) selected(resource *document.Node, exposes []*document.Node) []int {
+	if !resource.Is(document.String) || len(exposes) == 0 {
+		return nil
+	}
+	path := strings.TrimSpace(resource.Text)
+	all := allExposes.MatchString(path)
+	field, value, position := "exposeId", path, ""
+	if m := exposeByField.FindStringSubmatch(path); m != nil {
+		field, value = m[1], m[2]
+	} else if m := exposeByPosition.FindStringSubmatch(path); m != nil {
+		position = m[1]
+	} else if strings.HasPrefix(path, "$") && !all {
+		l.Addf(resource, "the resource %q cannot be enforced: choose whole exposes, as in $.exposes[?(@.exposeId=='orders')], and limit columns with policy.authz.columnRestrictions", path)
+		return nil
+	}
+	var positions []int
+	var known []string
+	for i, n := range exposes {
+		actual := n.Get(field).Scalar()
+		if all || position == strconv.Itoa(i) || actual == value || field == "kind" && strings.EqualFold(actual, value) {
+			positions = append(positions, i)
+		}
+		known = append(known, actual)
+	}
+	if positions == nil && field != "kind" {
+		l.Addf(resource, "the resource %q names no expose: %s", path, choose(value, known))
+	}
+	return positions
+}
+
+// principal reads the name of a party. Names are compared whole, so a pattern or a list would match nobody.
+func (l *loader) principal(n *document.Node) string {
+	name := strings.TrimSpace(n.Scalar())
+	kind, rest, _ := strings.Cut(name, ":")
+	_, more, _ := strings.Cut(rest, ",") // a comma alone may belong to an LDAP name
+	switch {
+	case name != everyone && strings.Contains(name, "*"), kind != "" && strings.Contains(more, ":"):
+		l.Addf(n, "the principal %q would match nobody: name one principal in each entry, or * for everyone", name)
+	case strings.HasPrefix(rest, " "):
+		l.Addf(n, "the principal %q would match nobody: remove the space after the colon", name)
+	}
+	return name
+}
+
+func (l *loader) identities(n *document.Node) map[string][]string {
+	if !n.IsSet() {
+		return nil
+	}
+	if !n.Is(document.Map) {
+		l.Addf(n, "principals must be a mapping from a principal to its identities, not %s", found(n))
+	}
+	identities := map[string][]string{}
+	for _, field := range n.Fields() {
+		names := field.Scalars()
+		if names == nil || len(names) < len(field.Children) {
+			l.Addf(field, "the principal %q must map to an identity or a list of them", field.Key)
+		}
+		identities[field.Key] = names
+	}
+	return identities
+}
+
+// audience returns a principal with the identities that the binding gives it.
+func (x exposeLoader) audience(principal string) audience {
+	return append(audience{principal}, x.identities[principal]...)
+}
+
+func (x exposeLoader) readers(n *document.Node, position int) {
+	if !n.IsSet() && !x.grants.declared {
+		return
+	}
+	names := slices.Concat(x.grants.everywhere, x.grants.byPosition[position])
+	for _, item := range n.Items() {
+		names = append(names, x.principal(item))
+	}
+	var readers audience
+	for _, name := range names {
+		readers = append(readers, x.audience(name)...)
+	}
+	x.e.readers = sortedSet(readers)
+}

@@ -1,0 +1,172 @@
+package contracts
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/contracts/internal/document"
+)
+
+// This file decides which keys outside the format may have been meant as rules.
+
+var (
+	// unmistakable keys are rules wherever they stand.
+	unmistakable = strings.Fields(`agentPolicy allowedModels deniedModels allowedUseCases deniedUseCases maxTokensPerRequest
+		maxTokensPerDay authz columnRestrictions rowFilters rowLevelPolicy masking sovereignty accessPolicy crossBorderTransfer
+		sensitivity mcp`)
+
+	// neighbours are ordinary words elsewhere, and rules when they stand close to their own place.
+	neighbours = strings.Fields(`policy privacy readers grants authn jurisdiction allowedRegions deniedRegions dataResidency
+		canStore canReason purposeLimitation retentionPolicy maxRetentionDays requireDeletion auditRequired sampling maxRows schema`)
+
+	// homes maps each of those keys, folded, to its places in the format.
+	homes = findHomes()
+
+	unmistakableFolded = foldAll(unmistakable)
+
+	// foreign maps what other formats call a rule, folded, to what this format calls it.
+	foreign = foreignWords(map[string]string{
+		"sensitivity: pii on the column": "pii isPii containsPii phi isPhi sensitive isSensitive personalData redact redacted",
+		"policy.privacy.masking":         "mask masks masked maskingPolicy maskingStrategy maskingRules dataMasking hashed tokenize anonymize encrypt",
+		"policy.authz.columnRestrictions": "hidden hide restricted private secret exclude excluded deny denied " +
+			"excludeColumns excludedColumns hiddenColumns deniedColumns restrictedColumns allowedColumns",
+		"policy.rowFilters": "rowFilter filter filters where rls rowLevelSecurity rowAccessPolicy",
+		"exposes[].policy":  "policies security access accessControl acl permissions authorization restrictions aiPolicy allowedRoles",
+		"contract.schema":   "columns fields",
+	})
+
+	remarks = strings.Fields("tags labels description comment comments note notes reason")
+)
+
+func findHomes() map[string][]string {
+	homes := map[string][]string{}
+	rootKey.walk("", func(path string, k *key) {
+		if (slices.Contains(unmistakable, k.name) || slices.Contains(neighbours, k.name)) && !strings.Contains(path, "lakeFormation") {
+			homes[foldKey(k.name)] = append(homes[foldKey(k.name)], path)
+		}
+	})
+	return homes
+}
+
+func foldAll(names []string) map[string]bool {
+	folded := map[string]bool{}
+	for _, name := range names {
+		folded[foldKey(name)] = true
+	}
+	return folded
+}
+
+func foreignWords(byFix map[string]string) map[string]string {
+	words := map[string]string{}
+	for fix, names := range byFix {
+		for name := range strings.FieldsSeq(names) {
+			words[foldKey(name)] = fix
+		}
+	}
+	return words
+}
+
+// isRemark reports whether a key is one that any block may have.
+func isRemark(n *document.Node) bool {
+	return slices.Contains(remarks, n.Key) || strings.HasPrefix(n.Key, "x-")
+}
+
+// unknown judges a key that its block, described by k, does not have.
+func (c checker) unknown(n, parent *document.Node, k *key) {
+	if isRemark(n) {
+		c.strays(n)
+		return
+	}
+	if c.Full() {
+		return
+	}
+	meant := k.meantBy(n.Key)
+	fix, isForeign := foreign[foldKey(n.Key)]
+	home := homeOf(n, k.stance != tolerant)
+	switch {
+	case meant != nil && (k.stance == closed || losesRule(n, parent, meant)):
+		c.Addf(n, "unknown key %q in %s: did you mean %q?", n.Key, k.title(), meant.name)
+	case home != "":
+		c.misplaced(n, home)
+	case k.stance == closed:
+		c.Addf(n, "unknown key %q in %s, where it could be a rule: %s", n.Key, k.title(), choose(n.Key, k.names()))
+	case k.stance == wary && isForeign && !isEmpty(n) && n.AsBool().Text != "false":
+		c.Addf(n, "%q looks like a rule, but the format has no such key: write it as %s", n.Key, fix)
+	case k == columnKey && redacts(n.Scalar()):
+		c.Addf(n, "%q looks like a rule, but the format has no such key: write sensitivity: %s", n.Key, strings.ToLower(n.Text))
+	default:
+		c.strays(n)
+	}
+}
+
+func (k *key) names() []string {
+	names := make([]string, len(k.keys))
+	for i, child := range k.keys {
+		names[i] = child.name
+	}
+	return names
+}
+
+// meantBy returns the key of k that name is a misspelling of, or nil.
+func (k *key) meantBy(name string) *key {
+	if nearest := Nearest(name, k.names()); nearest != "" && isTypo(name, nearest) {
+		return k.child(nearest)
+	}
+	return nil
+}
+
+// losesRule reports whether ignoring n, which is spelt much like meant, could drop a rule.
+// Honest words come close too: contact to contract, environment to environments.
+func losesRule(n, parent *document.Node, meant *key) bool {
+	switch {
+	case !meant.holdsRules():
+		return false
+	case slices.Contains(unmistakable, meant.name), meant == policyKey, meant == columnKey:
+		return true
+	case parent.Get(meant.name) != nil:
+		return false
+	case meant.shape == anything, meant.shape == nestedColumns, meant.keys != nil:
+		return !n.IsScalar()
+	}
+	return true
+}
+
+// homeOf returns where n belongs if it is a rule of the format, and otherwise "".
+// near says that n stands in a block that has rules of its own.
+func homeOf(n *document.Node, near bool) string {
+	name := foldKey(n.Key)
+	if near && homes[name] == nil {
+		// Only long names are safe to match loosely: masking is one letter from marking.
+		if meant := Nearest(n.Key, unmistakable); len(meant) >= 10 && isTypo(n.Key, meant) {
+			name = foldKey(meant)
+		}
+	}
+	switch {
+	case !near && !unmistakableFolded[name],
+		name == "sensitivity" && !redacts(n.Scalar()),
+		(name == "schema" || name == "mcp") && len(n.Children) == 0:
+		return ""
+	}
+	return strings.Join(homes[name], " or ")
+}
+
+func (c checker) misplaced(n *document.Node, home string) {
+	c.Addf(n, "%q has no effect here: move it to %s", n.Key, home)
+}
+
+// strays finds rules inside a value that should hold none, where a slip of indentation leaves them.
+func (c checker) strays(n *document.Node) {
+	if strings.HasPrefix(n.Key, "x-") {
+		return // the usual place for anchors
+	}
+	for _, child := range n.Children {
+		if n.Key == "labels" && child.IsScalar() {
+			continue
+		}
+		if home := homeOf(child, false); home != "" {
+			c.misplaced(child, home)
+		} else {
+			c.strays(child)
+		}
+	}
+}

@@ -1,0 +1,152 @@
+package contracts
+
+import (
+	"slices"
+	"strings"
+	"sync"
+)
+
+// View is an expose as a class of callers may see it. Callers with the same rights get the same pointer, so it can key a cache.
+type View struct {
+	expose *Expose
+	// own holds the treatment of each column that has restrictions.
+	own map[*column]Treatment
+
+	semantics    func() *Semantics
+	shown        func() shown
+	description  func() *Description
+	exposeJSON   func() []byte
+	contractYAML func() []byte
+}
+
+// viewCache finds a view by the treatments of the restricted columns. Only
+// verified principals make new ones, so a client cannot grow it at will.
+type viewCache struct {
+	mu    sync.RWMutex
+	views map[string]*View
+}
+
+// View is cheap: it runs on every call.
+func (e *Expose) View(c *Caller) *View {
+	rights := make([]byte, 0, 128)
+	for _, col := range e.restricted {
+		rights = append(rights, byte(col.treatment(c)))
+	}
+	cache := e.views
+	cache.mu.RLock()
+	v := cache.views[string(rights)]
+	cache.mu.RUnlock()
+	if v != nil {
+		return v
+	}
+
+	cache.mu.Lock()
+	defer cache.mu.Unlock()
+	if cache.views == nil {
+		cache.views = map[string]*View{}
+	}
+	if v = cache.views[string(rights)]; v == nil {
+		v = e.newView(rights)
+		cache.views[string(rights)] = v
+	}
+	return v
+}
+
+func (e *Expose) newView(rights []byte) *View {
+	v := &View{expose: e, own: make(map[*column]Treatment, len(rights))}
+	for i, col := range e.restricted {
+		v.own[col] = Treatment(rights[i])
+	}
+	v.semantics = sync.OnceValue(v.usableSemantics)
+	v.shown = sync.OnceValue(v.show)
+	v.description = sync.OnceValue(v.describe)
+	v.exposeJSON = sync.OnceValue(func() []byte { return v.shown().expose.IndentedJSON() })
+	v.contractYAML = sync.OnceValue(func() []byte { return v.shown().contract.YAML() })
+	return v
+}
+
+// Treatment ignores case. With a declared schema, an undeclared column is Hidden.
+func (v *View) Treatment(column string) Treatment {
+	col := v.expose.column(column)
+	switch t, restricted := v.own[col]; {
+	case restricted:
+		return t
+	case col != nil:
+		return col.base
+	case len(v.expose.Columns) > 0:
+		return Hidden
+	}
+	return Clear
+}
+
+// Blocker returns the first column of the expression that is Hidden or Redacted, and its treatment; ("", Clear) when none is.
+// A name that is neither declared nor ruled blocks only when it is the bare column (it may be a keyword).
+func (v *View) Blocker(x Expression) (column string, t Treatment) {
+	blocks := func(name string) bool {
+		column, t = name, v.Treatment(name)
+		return t == Hidden || t == Redacted
+	}
+	if x.Column != "" && blocks(x.Column) {
+		return column, t
+	}
+	for _, name := range x.Names {
+		if col := v.expose.columns[name]; col != nil && blocks(col.name) {
+			return column, t
+		}
+	}
+	return "", Clear
+}
+
+// Semantics returns the dimensions, measures and metrics that these callers may use: those with no Blocker,
+// plus count and count_distinct of a bare Redacted column. Entries whose Expression has an Err are kept.
+func (v *View) Semantics() *Semantics { return v.semantics() }
+
+func (v *View) usable(x Expression) bool {
+	_, t := v.Blocker(x)
+	return t == Clear || x.Err != nil
+}
+
+func (v *View) usableSemantics() *Semantics {
+	all := &v.expose.Semantics
+	var s Semantics
+	for _, d := range all.Dimensions {
+		if v.usable(d.Expr) {
+			s.Dimensions = append(s.Dimensions, d)
+		}
+	}
+	lostMeasures := map[string]bool{}
+	for _, m := range all.Measures {
+		counts := strings.TrimSuffix(m.Agg, "_distinct") == "count" && m.Expr.Column != "" && v.Treatment(m.Expr.Column) == Redacted
+		if counts || v.usable(m.Expr) {
+			s.Measures = append(s.Measures, m)
+		} else {
+			lostMeasures[m.Name] = true
+		}
+	}
+	lost := v.lostMetrics(lostMeasures)
+	s.Metrics = slices.DeleteFunc(slices.Clone(all.Metrics), func(m Metric) bool { return lost[m.Name] })
+	return &s
+}
+
+// lostMetrics finds the metrics that depend, through any number of others, on what the view may not use.
+func (v *View) lostMetrics(lostMeasures map[string]bool) map[string]bool {
+	var queue []string
+	dependents := map[string][]string{}
+	for _, m := range v.expose.Semantics.Metrics {
+		if lostMeasures[m.Measure] || m.Filter != nil && !v.usable(*m.Filter) ||
+			slices.ContainsFunc(m.Inputs, func(name string) bool { return lostMeasures[name] }) {
+			queue = append(queue, m.Name)
+		}
+		for _, input := range m.Inputs {
+			dependents[input] = append(dependents[input], m.Name)
+		}
+	}
+	lost := map[string]bool{}
+	for ; len(queue) > 0; queue = queue[1:] {
+		if name := queue[0]; !lost[name] {
+			lost[name] = true
+			queue = append(queue, dependents[name]...)
+		}
+	}
+	return lost
+}
