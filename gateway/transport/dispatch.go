@@ -54,6 +54,8 @@ func newDispatcher(service gateway.Service, version string, log *slog.Logger) *d
 		protocol: server.NewMCPServer(serverName, version,
 			server.WithToolCapabilities(false),
 			server.WithResourceCapabilities(false, false),
+			// Clients that ask for prompts regardless get an empty list, not an error.
+			server.WithPromptCapabilities(false),
 			server.WithInstructions(service.Instructions()),
 			server.WithHooks(hooks)),
 		modernFields: fmt.Sprintf(`,"resultType":"complete","_meta":{%q:{"name":%q,"version":%s}}`,
