@@ -29,6 +29,7 @@ const (
 	wrongAudience   Reason = "wrong-audience"
 	missingTimes    Reason = "missing-exp-or-iat"
 	expired         Reason = "token-expired"
+	manyUseCases    Reason = "several-use-cases"
 	notYetValid     Reason = "token-not-yet-valid"
 )
 

@@ -29,7 +29,7 @@ func TestSharedToken(t *testing.T) {
 		"Bearer " + longToken:       "",
 		"bEARER  " + longToken:      "",
 		"":                          missingToken,
-		"Bearer ":                   missingToken,
+		"Bearer":                    missingToken,
 		"Basic " + longToken:        missingToken,
 		"Bearer " + longToken[1:]:   invalidToken,
 		"Bearer " + longToken + "0": invalidToken,

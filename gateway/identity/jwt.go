@@ -108,8 +108,13 @@ func (v *jwtVerifier) identify(ctx context.Context, cred credential) (*Identity,
 		return nil, reason
 	}
 	dropUnverifiedEmail(claims)
+	attributes := v.mapping.attributes(claims)
+	// Several would count as none, and a caller with none passes a denylist.
+	if len(attributes["use_case"]) > 1 || len(attributes["useCase"]) > 1 {
+		return nil, manyUseCases
+	}
 	caller := gateway.Caller{AuthKind: gateway.AuthJWT, Issuer: v.issuer, Claims: chosenClaims(claims, v.auditClaims)}
-	identity := newIdentity(caller, v.mapping.attributes(claims), cred.cert)
+	identity := newIdentity(caller, attributes, cred.cert)
 	v.verdicts.Add(cred, verdict{identity, keys, expires})
 	return identity, ""
 }

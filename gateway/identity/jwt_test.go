@@ -79,6 +79,7 @@ func TestRegisteredClaims(t *testing.T) {
 		"not yet":               {object{"nbf": now + 600}, notYetValid},
 		"issued in the future":  {object{"iat": now + 3600}, notYetValid},
 		"repeated member":       {object{"org": json.RawMessage(`{"a":1,"a":2}`)}, invalidToken},
+		"two use cases":         {object{"use_case": []string{"analysis", "training"}}, manyUseCases},
 		"too large":             {object{"pad": strings.Repeat("x", maxTokenBytes)}, invalidToken},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -103,7 +103,9 @@ func TestClientCancelsItsCall(t *testing.T) {
 		call := await(t, calls)
 		cancel()
 		await(t, call.ctx.Done())
-		await(t, done)
+		if err := await(t, done); !errors.Is(err, context.Canceled) {
+			t.Errorf("the cancelled call gave %v", err)
+		}
 		_, err := s.ListTools(t.Context(), nil)
 		check(t, err)
 	})
