@@ -39,6 +39,7 @@ func Bundle(path string, opts BundleOptions) (*Bundled, error) {
 	if err != nil {
 		return nil, err
 	}
+	source.Root = markDefinitions(source.Root)
 	b := &Bundled{ContractID: source.Root.Get("id").Scalar()}
 	switch opts.Format {
 	case "", "yaml":
@@ -54,6 +55,28 @@ func Bundle(path string, opts BundleOptions) (*Bundled, error) {
 		return nil, err
 	}
 	return b, nil
+}
+
+// markDefinitions puts x- before a top-level key that holds rules for aliases
+// and references. With those written out, its rules would look misplaced.
+func markDefinitions(root *document.Node) *document.Node {
+	passes := func(n *document.Node) bool {
+		c := checker{&document.Problems{}}
+		if n != nil {
+			c.unknown(n, root, rootKey)
+		}
+		return c.Err() == nil
+	}
+	return root.Rewrite(func(n *document.Node) *document.Node {
+		if rootKey.child(n.Key) != nil || passes(n) || !passes(withoutReused(n)) {
+			return n
+		}
+		name := "x-" + n.Key
+		for root.Get(name) != nil {
+			name += "_"
+		}
+		return n.Named(name)
+	})
 }
 
 type manifest struct {

@@ -21,7 +21,7 @@ func (c checker) value(n *document.Node, k *key) {
 	case n.IsBlank() && !k.blankIsNone && k.shape > freeForm && !k.required:
 		c.Addf(n, "%s is blank, which could mean nothing or everything: give it %s, or remove the line", k.name, k.expected())
 	case !n.IsSet(), k.shape == freeForm:
-	case k.shape == anything:
+	case k.shape == anything, k.stance == tolerant && !k.fits(n):
 		c.strays(n)
 	case k.shape == nestedColumns:
 		c.nested(n)
@@ -72,6 +72,10 @@ func (c checker) block(n *document.Node, k *key) {
 func (c checker) fields(n *document.Node, k *key) {
 	for _, field := range n.Children {
 		switch child := k.child(field.Key); {
+		case child == nil && k == rootKey:
+			if unused := withoutReused(field); unused != nil {
+				c.unknown(unused, n, k)
+			}
 		case child == nil:
 			c.unknown(field, n, k)
 		case child.class != refused:

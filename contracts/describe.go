@@ -69,7 +69,7 @@ func (v *View) show() shown {
 		case "semantics":
 			return v.showSemantics(n, c)
 		case "policy":
-			return v.showPolicy(n)
+			return v.showPolicy(n, c)
 		}
 		return nil
 	})
@@ -132,7 +132,7 @@ func (v *View) showSemantics(semantics *document.Node, c censor) *document.Node 
 	})
 }
 
-func (v *View) showPolicy(policy *document.Node) *document.Node {
+func (v *View) showPolicy(policy *document.Node, c censor) *document.Node {
 	masking := policy.Get("privacy", "masking").Rewrite(func(rule *document.Node) *document.Node {
 		name := rule.Get("column").Scalar()
 		if v.Treatment(v.expose.wholeColumn(name)) == Hidden {
@@ -144,7 +144,14 @@ func (v *View) showPolicy(policy *document.Node) *document.Node {
 	if !isEmpty(masking) {
 		privacy = document.NewMap(masking).Named("privacy")
 	}
-	return document.NewMap(policy.Get("classification"), policy.Get("authn"), policy.Get("agentPolicy"), privacy).Named("policy")
+	// The agent has to follow these rules, so they reach it whatever they mention.
+	agent := policy.Get("agentPolicy").Rewrite(func(n *document.Node) *document.Node {
+		if isRemark(n) {
+			return c.scrubField(n)
+		}
+		return n
+	})
+	return document.NewMap(policy.Get("classification"), policy.Get("authn"), agent, privacy).Named("policy")
 }
 
 func keepIf(n *document.Node, keep func(*document.Node) bool) *document.Node {

@@ -2,6 +2,7 @@ package contracts
 
 import (
 	"strings"
+	"unicode"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -52,10 +53,11 @@ func distance(a, b string, limit int) int {
 	return levenshtein.ComputeDistance(a, b)
 }
 
-// foldKey drops the differences between agentPolicy, agent_policy and Agent-Policy.
+// foldKey drops the differences between agentPolicy, agent_policy and Agent-Policy,
+// and the invisible characters that pasting brings.
 func foldKey(name string) string {
 	return strings.ToLower(strings.Map(func(r rune) rune {
-		if r == '_' || r == '-' || r == ' ' {
+		if r == '_' || r == '-' || unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) {
 			return -1
 		}
 		return r

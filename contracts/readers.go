@@ -25,6 +25,7 @@ func grantsReading(grant *document.Node) bool {
 
 func (l *loader) readGrants(exposes []*document.Node) readGrants {
 	grants := readGrants{byPosition: map[int][]string{}}
+	index := indexExposes(exposes)
 	for _, grant := range l.root.Get("accessPolicy", "grants").Items() {
 		if !grantsReading(grant) {
 			continue
@@ -35,7 +36,7 @@ func (l *loader) readGrants(exposes []*document.Node) readGrants {
 			grants.everywhere = append(grants.everywhere, principal)
 		}
 		for _, resource := range resources.Items() {
-			for _, position := range l.selected(resource, exposes) {
+			for _, position := range l.selected(resource, index) {
 				grants.byPosition[position] = append(grants.byPosition[position], principal)
 			}
 		}
@@ -50,35 +51,49 @@ var (
 	exposeByField    = regexp.MustCompile(`^\$\.exposes\[\?\s*\(?\s*@\.(exposeId|kind)\s*==\s*['"]([^'"]*)['"]\s*\)?\s*\]$`)
 )
 
+// exposeIndex finds the positions of a contract's exposes.
+type exposeIndex struct {
+	ids          []string
+	all          []int
+	byID, byKind map[string][]int
+}
+
+func indexExposes(exposes []*document.Node) exposeIndex {
+	index := exposeIndex{byID: map[string][]int{}, byKind: map[string][]int{}}
+	for i, n := range exposes {
+		id, kind := n.Get("exposeId").Scalar(), lowerWord(n.Get("kind"))
+		index.ids, index.all = append(index.ids, id), append(index.all, i)
+		index.byID[id], index.byKind[kind] = append(index.byID[id], i), append(index.byKind[kind], i)
+	}
+	return index
+}
+
 // selected returns the positions of the exposes that a grant's resource names.
-func (l *loader) selected(resource *document.Node, exposes []*document.Node) []int {
-	if !resource.Is(document.String) || len(exposes) == 0 {
+func (l *loader) selected(resource *document.Node, index exposeIndex) []int {
+	if !resource.Is(document.String) || index.all == nil || l.Full() {
 		return nil
 	}
 	path := strings.TrimSpace(resource.Text)
-	all := allExposes.MatchString(path)
-	field, value, position := "exposeId", path, ""
-	if m := exposeByField.FindStringSubmatch(path); m != nil {
-		field, value = m[1], m[2]
-	} else if m := exposeByPosition.FindStringSubmatch(path); m != nil {
-		position = m[1]
-	} else if strings.HasPrefix(path, "$") && !all {
+	id := path
+	switch field, position := exposeByField.FindStringSubmatch(path), exposeByPosition.FindStringSubmatch(path); {
+	case allExposes.MatchString(path):
+		return index.all
+	case field != nil && field[1] == "kind":
+		return index.byKind[strings.ToLower(field[2])]
+	case field != nil:
+		id = field[2]
+	case position != nil:
+		if i, err := strconv.Atoi(position[1]); err == nil && i < len(index.all) {
+			return []int{i}
+		}
+	case strings.HasPrefix(path, "$"):
 		l.Addf(resource, "the resource %q cannot be enforced: choose whole exposes, as in $.exposes[?(@.exposeId=='orders')], and limit columns with policy.authz.columnRestrictions", path)
 		return nil
 	}
-	var positions []int
-	var known []string
-	for i, n := range exposes {
-		actual := n.Get(field).Scalar()
-		if all || position == strconv.Itoa(i) || actual == value || field == "kind" && strings.EqualFold(actual, value) {
-			positions = append(positions, i)
-		}
-		known = append(known, actual)
+	if index.byID[id] == nil {
+		l.Addf(resource, "the resource %q names no expose: %s", path, choose(id, index.ids))
 	}
-	if positions == nil && field != "kind" {
-		l.Addf(resource, "the resource %q names no expose: %s", path, choose(value, known))
-	}
-	return positions
+	return index.byID[id]
 }
 
 // principal reads the name of a party. Names are compared whole, so a pattern or a list would match nobody.

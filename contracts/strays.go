@@ -1,6 +1,7 @@
 package contracts
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,11 +14,11 @@ var (
 	// unmistakable keys are rules wherever they stand.
 	unmistakable = strings.Fields(`agentPolicy allowedModels deniedModels allowedUseCases deniedUseCases maxTokensPerRequest
 		maxTokensPerDay authz columnRestrictions rowFilters rowLevelPolicy masking sovereignty accessPolicy crossBorderTransfer
-		sensitivity mcp`)
+		sensitivity mcp maxRows`)
 
 	// neighbours are ordinary words elsewhere, and rules when they stand close to their own place.
 	neighbours = strings.Fields(`policy privacy readers grants authn jurisdiction allowedRegions deniedRegions dataResidency
-		canStore canReason purposeLimitation retentionPolicy maxRetentionDays requireDeletion auditRequired sampling maxRows schema`)
+		canStore canReason purposeLimitation retentionPolicy maxRetentionDays requireDeletion auditRequired sampling schema`)
 
 	// homes maps each of those keys, folded, to its places in the format.
 	homes = findHomes()
@@ -26,14 +27,17 @@ var (
 
 	// foreign maps what other formats call a rule, folded, to what this format calls it.
 	foreign = foreignWords(map[string]string{
-		"sensitivity: pii on the column": "pii isPii containsPii phi isPhi sensitive isSensitive personalData redact redacted",
-		"policy.privacy.masking":         "mask masks masked maskingPolicy maskingStrategy maskingRules dataMasking hashed tokenize anonymize encrypt",
+		"sensitivity: pii on the column": "pii phi isPhi containsPhi personalData sensitive",
+		"policy.privacy.masking":         "mask masks masked maskingPolicy maskingRules dataMasking hashed tokenize anonymize encrypt",
 		"policy.authz.columnRestrictions": "hidden hide restricted private secret exclude excluded deny denied " +
 			"excludeColumns excludedColumns hiddenColumns deniedColumns restrictedColumns allowedColumns",
 		"policy.rowFilters": "rowFilter filter filters where rls rowLevelSecurity rowAccessPolicy",
 		"exposes[].policy":  "policies security access accessControl acl permissions authorization restrictions aiPolicy allowedRoles",
 		"contract.schema":   "columns fields",
 	})
+
+	// columnRule matches the many other ways to say, on a column, that it needs protection.
+	columnRule = regexp.MustCompile(`pii|sensitiv|mask|redact`)
 
 	remarks = strings.Fields("tags labels description comment comments note notes reason")
 )
@@ -83,6 +87,7 @@ func (c checker) unknown(n, parent *document.Node, k *key) {
 	meant := k.meantBy(n.Key)
 	fix, isForeign := foreign[foldKey(n.Key)]
 	home := homeOf(n, k.stance != tolerant)
+	isOn := !isEmpty(n) && n.AsBool().Text != "false"
 	switch {
 	case meant != nil && (k.stance == closed || losesRule(n, parent, meant)):
 		c.Addf(n, "unknown key %q in %s: did you mean %q?", n.Key, k.title(), meant.name)
@@ -90,13 +95,34 @@ func (c checker) unknown(n, parent *document.Node, k *key) {
 		c.misplaced(n, home)
 	case k.stance == closed:
 		c.Addf(n, "unknown key %q in %s, where it could be a rule: %s", n.Key, k.title(), choose(n.Key, k.names()))
-	case k.stance == wary && isForeign && !isEmpty(n) && n.AsBool().Text != "false":
+	case k.stance == wary && runsTogether(n.Key):
+		c.Addf(n, "%q is read as one key: put a space after each colon, and nest keys instead of joining them with dots", n.Key)
+	case k.stance == wary && isForeign && isOn:
 		c.Addf(n, "%q looks like a rule, but the format has no such key: write it as %s", n.Key, fix)
-	case k == columnKey && redacts(n.Scalar()):
-		c.Addf(n, "%q looks like a rule, but the format has no such key: write sensitivity: %s", n.Key, strings.ToLower(n.Text))
+	case k == columnKey && (redacts(n.Scalar()) || isOn && columnRule.MatchString(foldKey(n.Key))):
+		c.Addf(n, "%q looks like a rule, but the format has no such key: write it as sensitivity: pii, or move it to labels", n.Key)
 	default:
 		c.strays(n)
 	}
+}
+
+// runsTogether reports whether a key such as "sensitivity:pii" or "policy.authz.readers" starts with a rule's name.
+func runsTogether(name string) bool {
+	i := strings.IndexAny(name, ".:=")
+	return i > 0 && homes[foldKey(name[:i])] != nil
+}
+
+// withoutReused drops the parts of n that an alias or a $ref puts to use
+// elsewhere, so that a contract may keep its shared rules under any key. It is nil when nothing else is left.
+func withoutReused(n *document.Node) *document.Node {
+	if n.Reused {
+		return nil
+	}
+	rest := n.Rewrite(withoutReused)
+	if rest != n && len(rest.Children) == 0 {
+		return nil
+	}
+	return rest
 }
 
 func (k *key) names() []string {

@@ -44,6 +44,8 @@ type Node struct {
 	Kind     Kind
 	// Plain marks a YAML scalar without quotes.
 	Plain bool
+	// Reused marks the target of an alias, or of a $ref within its own file.
+	Reused bool
 
 	depth uint8
 	line  int32

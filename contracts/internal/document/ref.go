@@ -136,7 +136,9 @@ func (r *resolver) target(from, ref string) (*Node, error) {
 		}
 		n = next
 	}
-	return r.resolve(n), nil
+	n = r.resolve(n)
+	n.Reused = n.Reused || file == ""
+	return n, nil
 }
 
 var (

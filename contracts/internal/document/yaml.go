@@ -83,22 +83,22 @@ func (p *yamlParser) node(y *yaml.Node, depth int) (*Node, error) {
 		scalar(n, y)
 	}
 	if y.Anchor != "" {
-		anchored := *n
-		p.anchors[y] = &anchored
+		p.anchors[y] = n
 	}
 	return n, err
 }
 
 func (p *yamlParser) alias(n *Node, y *yaml.Node, depth int) (*Node, error) {
-	if y.Alias.Kind == yaml.ScalarNode {
+	target, ok := p.anchors[y.Alias]
+	switch {
+	case ok:
+		*n = *target
+		n.Key, n.Reused, target.Reused = "", false, true
+		return n, nil
+	case y.Alias.Kind == yaml.ScalarNode: // anchored on a key
 		return p.node(y.Alias, depth)
 	}
-	target, ok := p.anchors[y.Alias]
-	if !ok {
-		return nil, n.Problemf("the alias *%s is inside its own anchor: move it out", y.Value)
-	}
-	*n = *target
-	return n, nil
+	return nil, n.Problemf("the alias *%s is inside its own anchor: move it out", y.Value)
 }
 
 func scalar(n *Node, y *yaml.Node) {
