@@ -18,8 +18,8 @@ type checker struct {
 
 func (c checker) value(n *document.Node, k *key) {
 	switch {
-	case n.IsBlank() && !k.blankIsNone && k.shape > freeForm && !k.required:
-		c.Addf(n, "%s is blank, which could mean nothing or everything: give it %s, or remove the line", k.name, k.expected())
+	case k.isAmbiguous(n):
+		c.Addf(n, "%s is %s, which could mean nothing or everything: give it %s, or remove the line", k.name, found(n), k.expected())
 	case !n.IsSet(), k.shape == freeForm:
 	case k.shape == anything, k.stance == tolerant && !k.fits(n):
 		c.strays(n)
@@ -97,6 +97,14 @@ func (c checker) nested(n *document.Node) {
 }
 
 func isEmpty(n *document.Node) bool { return !n.IsScalar() && (n == nil || len(n.Children) == 0) }
+
+// isAmbiguous reports whether n is a null or a blank that may stand for a rule whose value got lost.
+func (k *key) isAmbiguous(n *document.Node) bool {
+	if n.IsSet() || k.blankIsNone || k.required || k.shape <= freeForm {
+		return false
+	}
+	return n.IsBlank() || k.class == enforced && !k.nullIsNone
+}
 
 func (k *key) fits(n *document.Node) bool {
 	switch k.shape {
@@ -176,6 +184,9 @@ func (k *key) example(n *document.Node) string {
 func found(n *document.Node) string {
 	switch n.Kind {
 	case document.Null:
+		if n.IsBlank() {
+			return "blank"
+		}
 		return "null"
 	case document.List:
 		return "a list"

@@ -88,6 +88,8 @@ func TestUnreadableFilesNameTheCause(t *testing.T) {
 		{"comma.json", "{\n\"id\": 1,\n}", "comma.json:2: invalid JSON"},
 		{"cut.json", "{\n\"id\": [1", "cut.json:2: invalid JSON"},
 		{"tabs.yaml", "a:\n\tb: 1", "indent with spaces"},
+		{"pasted.yaml", "a:\u00a01\nb: 2", "no-break spaces"},
+		{"fenced.yaml", "```yaml\na: 1\n```", "Markdown fence"},
 		{"latin1.yaml", "a: 1\nb: gr\xf6\xdfe", "latin1.yaml:2: this is not UTF-8"},
 		{"template.yaml", "a: 1\nb: {{ env.X }}", "template.yaml:2: a key must be text"},
 		{"tag.yaml", "policy: !include p.yaml", "use $ref"},
@@ -181,7 +183,7 @@ func TestRefRoot(t *testing.T) {
 }
 
 func TestOverlays(t *testing.T) {
-	base := contract("", "policy: {agentPolicy: {deniedModels: [a, b]}, privacy: {masking: [{column: card, strategy: hash}]}}")
+	base := contract("", "policy: {agentPolicy: {deniedModels: [a, b], maxTokensPerDay: 5}, privacy: {masking: [{column: card, strategy: hash}]}}")
 	load := func(name, overlay string) (*Product, error) {
 		return Load(write(t, "c.fluid.yaml", base, name, overlay), Options{Env: "prod"})
 	}
@@ -189,12 +191,13 @@ func TestOverlays(t *testing.T) {
 		p, err := load(name, `exposes:
 - binding: {location: {path: prod.csv}}
   policy:
-    agentPolicy: {deniedModels: [c]}
+    agentPolicy: {deniedModels: [c], maxTokensPerDay: null}
     privacy: {masking: [{}, {column: amount, strategy: mask}]}`)
 		check(t, err)
 		e := p.Exposes[0]
 		equal(t, e.Binding.Location, map[string]string{"path": "prod.csv", "table": "raw_orders"})
 		equal(t, e.Rules.DeniedModels, []string{"c"})
+		equal(t, e.MaxTokensPerDay, 0)
 		equal(t, treatments(e, caller(Declared), "card", "amount"), "pseudonym redacted")
 	}
 	for overlay, want := range map[string]string{

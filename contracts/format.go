@@ -57,8 +57,10 @@ type key struct {
 	required bool
 	// blankIsNone means that the key with nothing after it can only mean "no such rules".
 	blankIsNone bool
-	stance      stance
-	keys        []*key
+	// nullIsNone means that the format defines a written null as "no rule".
+	nullIsNone bool
+	stance     stance
+	keys       []*key
 }
 
 const (
@@ -100,6 +102,7 @@ func (k *key) oneOf(values string) *key { k.values = strings.Fields(values); ret
 func (k *key) when(value string) *key   { k.only = value; return k }
 func (k *key) needed() *key             { k.required = true; return k }
 func (k *key) mayBeBlank() *key         { k.blankIsNone = true; return k }
+func (k *key) mayBeNull() *key          { k.nullIsNone = true; return k }
 
 // limiting makes a list a rule by itself: what it leaves out is not served.
 func (k *key) limiting(effect string) *key {

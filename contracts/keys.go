@@ -68,9 +68,9 @@ var policyKey = group("policy", closed, "",
 )
 
 var agentPolicyKey = group("agentPolicy", closed, "",
-	enforce("allowedModels", texts, "Only these models are admitted. An empty list admits none."),
+	enforce("allowedModels", texts, "Only these models are admitted. An empty list admits none.").mayBeNull(),
 	enforce("deniedModels", texts, "These models are refused, as is a caller that names no model.").mayBeBlank(),
-	enforce("allowedUseCases", texts, "Only these use cases are admitted. An empty list admits none."),
+	enforce("allowedUseCases", texts, "Only these use cases are admitted. An empty list admits none.").mayBeNull(),
 	enforce("deniedUseCases", texts, "These use cases are refused.").mayBeBlank(),
 	enforce("maxTokensPerRequest", positive, "A larger answer is refused."),
 	enforce("maxTokensPerDay", positive, "The expose's budget for any 24 hours."),

@@ -1,3 +1,4 @@
+//nolint:misspell // misspelt keys are the input
 package contracts
 
 import (
@@ -57,6 +58,7 @@ func TestFaultyPolicyIsRefused(t *testing.T) {
 		{`agentPolicy: {deniedUseCases: [fine-tuning]}`, `did you mean "fine_tuning"?`},
 		{`agentPolicy: {maxTokensPerDay: "5000"}`, `without quotes`},
 		{`agentPolicy: {maxTokensPerDay: 0}`, `remove the key to set no limit`},
+		{`agentPolicy: {maxTokensPerDay: null}`, `maxTokensPerDay is null`},
 		{`agentPolicy: {maxTokensPerDay: 1.5}`, `a whole number from 1`},
 		{`agentPolicy: {maxTokensPerDay: 1e99}`, `a whole number from 1`},
 		{`agentPolicy: {canStore: "no"}`, `true or false`},
@@ -215,7 +217,7 @@ func TestKeysWithoutRulesNeverStopServing(t *testing.T) {
 		{expose: `semantics: {measures: [{name: m, agg: mode, expr: "a;b"}, 3, {}], dimensions: text, metrics: [{name: x, filter: [1]}]}`},
 		{expose: `semantics: [1]`}, {expose: `qos: {availability: [wrong]}`}, {expose: `pii: false`},
 		{expose: `policy:`}, {expose: `policy: {description: why, x-ticket: 7, tags: [a], agentPolicy: , rowFilters: , privacy: {masking: }}`},
-		{expose: `policy: {agentPolicy: {allowedModels: null, deniedModels: , maxTokensPerDay: ~}}`},
+		{expose: `policy: {agentPolicy: {allowedModels: null, deniedModels: , canStore: ~}}`},
 	} {
 		t.Run(c.root+c.expose, func(t *testing.T) {
 			e := firstExpose(t, contract(c.root, c.expose))

@@ -27,7 +27,8 @@ func findOverlay(contract, env string) (string, error) {
 		"there is no overlay for --env %s: create %s.yaml beside the contract, or leave out --env", env, strings.Join(stems, ".yaml or "))}
 }
 
-// merge lays over on base: mappings by key, lists of mappings by position. Anything else replaces.
+// merge lays over on base: mappings by key, lists of mappings by position. A written null
+// removes its key, and anything else replaces.
 func merge(base, over *Node, problems *Problems) *Node {
 	switch {
 	case base.Is(Map) && over.Is(Map):
@@ -56,6 +57,8 @@ func merge(base, over *Node, problems *Problems) *Node {
 		return base.With(items)
 	case over.IsBlank() && base.IsSet():
 		problems.Addf(over, "%s is blank, which would erase the contract's value: remove the line, or write null to erase it", over.Key)
+	case over.Is(Null):
+		return nil
 	}
 	return over
 }

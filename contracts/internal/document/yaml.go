@@ -49,8 +49,13 @@ func yamlProblem(path string, data []byte, err error) Problem {
 	m := yamlErrorText.FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(m[1])
 	fix := "check the indentation, brackets and quotes from this line on"
-	if tabIndent.Match(data) {
+	switch {
+	case bytes.HasPrefix(bytes.TrimSpace(data), []byte("```")):
+		fix = "remove the Markdown fence around it"
+	case tabIndent.Match(data):
 		fix = "indent with spaces, not tabs"
+	case bytes.ContainsRune(data, '\u00a0'):
+		fix += ", and replace the file's no-break spaces (U+00A0) with plain ones"
 	}
 	return Problem{File: path, Line: max(line, 1), Message: "invalid YAML (" + m[2] + "): " + fix}
 }

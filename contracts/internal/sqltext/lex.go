@@ -59,7 +59,7 @@ func (t token) endsOperand() bool {
 	case word:
 		return !operatorWords[t.lower()]
 	case symbol:
-		return strings.Contains(")]}", t.text)
+		return t.is(")") || t.is("]") || t.is("}")
 	default:
 		return t.kind != edge
 	}
