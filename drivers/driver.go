@@ -50,6 +50,9 @@ type Source struct {
 	Connection string
 	// Reference is FLUID's tableReference.
 	Reference string
+	// Key is equal for sources that read the same rows in the same way, so that
+	// a driver's work on one outlasts a reload of its contract.
+	Key string
 }
 
 // Driver is one engine connection. It is safe for concurrent use, and
@@ -99,4 +102,17 @@ type Rows interface {
 	// Err reports what stopped Next.
 	Err() error
 	Close()
+}
+
+// SelectOne is a Ping for any engine that can run SELECT 1.
+func SelectOne(ctx context.Context, d Driver) error {
+	rows, err := d.Query(ctx, Statement{SQL: "SELECT 1"})
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		continue
+	}
+	return rows.Err()
 }

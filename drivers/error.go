@@ -40,3 +40,16 @@ func (e *Error) Error() string { return e.Message }
 func Errorf(class Class, format string, args ...any) error {
 	return &Error{Class: class, Message: fmt.Sprintf(format, args...)}
 }
+
+// RowTooLarge is the error for a row beyond Statement.MaxRowBytes.
+func RowTooLarge(limit int) error {
+	return Errorf(TooLarge, "a row of the result is larger than %d bytes: select fewer columns, or part of the long one", limit)
+}
+
+// Failures that every engine words alike.
+var (
+	ErrNotSelect = Errorf(Invalid, "only a single SELECT that changes nothing can be run")
+	ErrTimeout   = Errorf(Timeout, "the statement ran past its time limit and was stopped")
+	ErrClosed    = Errorf(Unavailable, "the driver is closed")
+	ErrNoRow     = Errorf(Failed, "a value was read while the result had no current row")
+)

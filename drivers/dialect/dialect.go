@@ -20,7 +20,8 @@ type Dialect struct {
 	// Pseudonym is the first 32 hex digits of HMAC-SHA256. It takes the text,
 	// then the inner and the outer padded key in hex.
 	Pseudonym string
-	// Truncate takes a grain and a time.
+	// Truncate takes a grain and a time. Weeks start on Monday. The result has
+	// a zone only if the input has one, so a date gives a plain timestamp.
 	Truncate string
 	// Fence ends a subquery so that nothing outside it is evaluated on a row
 	// that its WHERE clause drops.
@@ -34,7 +35,7 @@ var Postgres = &Dialect{
 	Placeholder: dollar,
 	Text:        "CAST(%s AS text)",
 	Pseudonym:   "left(encode(sha256(decode(%[3]s, 'hex') || sha256(decode(%[2]s, 'hex') || convert_to(%[1]s, 'UTF8'))), 'hex'), 32)",
-	Truncate:    "DATE_TRUNC('%s', %s)",
+	Truncate:    "DATE_TRUNC('%s', (%s) + INTERVAL '0')", // a bare date would be given a zone
 	Fence:       "OFFSET 0",
 }
 

@@ -54,8 +54,10 @@ func StartPgBouncer(server *Postgres) (*PgBouncer, error) {
 // Env holds the variables that point Sluice at the pooler.
 func (b *PgBouncer) Env() map[string]string { return postgresEnv(b.Port) }
 
-// Value is Postgres.Value, as another client of the pooler.
-func (b *PgBouncer) Value(script string) (string, error) { return postgresValue(b.Port, script) }
+// Value is Postgres.Value, as another client of the pooler with the same role.
+func (b *PgBouncer) Value(script string) (string, error) {
+	return postgresValue(postgresDSN(PostgresUser, b.Port), script)
+}
 
 // Close stops the pooler.
 func (b *PgBouncer) Close() error {

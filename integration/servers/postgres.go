@@ -15,11 +15,14 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// The superuser of every test server, and the database that its helpers use.
+// The role that Sluice signs in as, and the database that the helpers use. The
+// role may read and write every table, so it is Sluice that must refuse a write.
 const (
 	PostgresUser     = "sluice"
 	PostgresPassword = "sluice-test-password"
 	PostgresDatabase = "postgres"
+
+	superuser = "postgres"
 )
 
 // Postgres is a throwaway PostgreSQL server that asks for a password.
@@ -43,6 +46,9 @@ func StartPostgres() (*Postgres, error) {
 	if err = p.create(); err == nil {
 		err = p.Start()
 	}
+	if err == nil {
+		err = p.Exec(fmt.Sprintf("CREATE ROLE %s LOGIN PASSWORD '%s' IN ROLE pg_read_all_data, pg_write_all_data", PostgresUser, PostgresPassword))
+	}
 	if err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
@@ -53,7 +59,7 @@ func (p *Postgres) create() error {
 	if err := os.WriteFile(p.home.path("password"), []byte(PostgresPassword), 0o644); err != nil {
 		return err
 	}
-	output, err := p.home.command("initdb", "--pgdata=data", "--username="+PostgresUser, "--pwfile=password",
+	output, err := p.home.command("initdb", "--pgdata=data", "--username="+superuser, "--pwfile=password",
 		"--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--no-sync").CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("initdb: %w (`make test` installs the servers that tests need)\n%s", err, output)
@@ -83,7 +89,7 @@ func (p *Postgres) Close() error {
 }
 
 // DSN is the superuser's URL for PostgresDatabase.
-func (p *Postgres) DSN() string { return postgresDSN(p.Port) }
+func (p *Postgres) DSN() string { return postgresDSN(superuser, p.Port) }
 
 // Env holds the variables that point Sluice at the server.
 func (p *Postgres) Env() map[string]string { return postgresEnv(p.Port) }
@@ -96,12 +102,12 @@ func (p *Postgres) Exec(script string) error {
 
 // Value runs a script and returns the first value of its last result as text,
 // or "" if it has none.
-func (p *Postgres) Value(script string) (string, error) { return postgresValue(p.Port, script) }
+func (p *Postgres) Value(script string) (string, error) { return postgresValue(p.DSN(), script) }
 
-func postgresValue(port int, script string) (string, error) {
+func postgresValue(dsn, script string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	conn, err := pgconn.Connect(ctx, postgresDSN(port))
+	conn, err := pgconn.Connect(ctx, dsn)
 	if err != nil {
 		return "", err
 	}
@@ -113,8 +119,8 @@ func postgresValue(port int, script string) (string, error) {
 	return string(results[len(results)-1].Rows[0][0]), nil
 }
 
-func postgresDSN(port int) string {
-	return fmt.Sprintf("postgres://%s:%s@%s/%s?sslmode=disable", PostgresUser, PostgresPassword, Address(port), PostgresDatabase)
+func postgresDSN(role string, port int) string {
+	return fmt.Sprintf("postgres://%s:%s@%s/%s?sslmode=disable", role, PostgresPassword, Address(port), PostgresDatabase)
 }
 
 func postgresEnv(port int) map[string]string {

@@ -1,0 +1,142 @@
+package duckdb
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/sluice/sluice/drivers"
+	"github.com/sluice/sluice/drivers/duckdb/internal/duck"
+)
+
+// maxLoads is how many sources load at once. Each has its own memory cap.
+const maxLoads = 4
+
+type driver struct {
+	settings drivers.Settings
+	sources  sync.Map // Source.Key to *source
+	loads    *semaphore.Weighted
+	life     context.Context
+	end      context.CancelCauseFunc
+	work     sync.WaitGroup // loads and sessions in use; added to under mu
+
+	folderMu sync.Mutex
+	folder   string
+
+	mu       sync.Mutex
+	catalogs map[string]catalog
+	current  *instance
+}
+
+func open(_ drivers.Source, s drivers.Settings) (drivers.Driver, error) {
+	d := &driver{settings: s, loads: semaphore.NewWeighted(maxLoads), catalogs: map[string]catalog{}}
+	d.life, d.end = context.WithCancelCause(context.Background())
+	return d, nil
+}
+
+// tempDir makes a new folder inside the driver's private one.
+func (d *driver) tempDir(purpose string) (dir string, err error) {
+	d.folderMu.Lock()
+	defer d.folderMu.Unlock()
+	if d.folder == "" {
+		if dir, err = os.MkdirTemp(d.settings.TempDir, "sluice-duckdb-"); err == nil {
+			d.folder = resolve(dir)
+		}
+	}
+	if err == nil {
+		err = os.MkdirAll(filepath.Join(d.folder, storeFolder), 0o700)
+	}
+	if err == nil {
+		dir, err = os.MkdirTemp(d.folder, purpose)
+	}
+	if err != nil {
+		return "", drivers.Errorf(drivers.Unavailable, "DuckDB's temporary folder cannot be made: check that its disk has room and may be written to")
+	}
+	return dir, nil
+}
+
+// begin counts a piece of work that Close must wait for, unless it is too late.
+func (d *driver) begin() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.life.Err() != nil {
+		return false
+	}
+	d.work.Add(1)
+	return true
+}
+
+func (d *driver) Query(ctx context.Context, stmt drivers.Statement) (drivers.Rows, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	s, err := d.acquire(ctx, stmt.SQL)
+	if err != nil {
+		return nil, err
+	}
+	cancel := func() {}
+	if stmt.Timeout > 0 {
+		ctx, cancel = context.WithTimeoutCause(ctx, stmt.Timeout, drivers.ErrTimeout)
+	}
+	stop := s.conn.Watch(ctx)
+	r := &rows{finish: func() {
+		stop()
+		cancel()
+		d.release(s)
+	}}
+	prepared, err := s.prepare(ctx, stmt.SQL)
+	if err == nil {
+		r.Rows, err = prepared.Query(ctx, stmt.Args, stmt.MaxRowBytes)
+	}
+	if err != nil {
+		r.finish()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (s *session) prepare(ctx context.Context, sql string) (*duck.Statement, error) {
+	if prepared, ok := s.statements.Get(sql); ok {
+		return prepared, nil
+	}
+	if err := vet(ctx, s.conn, sql); err != nil {
+		return nil, err
+	}
+	prepared, err := s.conn.Prepare(ctx, sql)
+	if err == nil {
+		s.statements.Add(sql, prepared)
+	}
+	return prepared, err
+}
+
+type rows struct {
+	*duck.Rows
+	finish func() // nil once closed
+}
+
+func (r *rows) Next() bool { return r.finish != nil && r.Rows.Next() }
+
+func (r *rows) Close() {
+	if r.finish != nil {
+		r.Rows.Close()
+		r.finish()
+		r.finish = nil
+	}
+}
+
+func (d *driver) Ping(ctx context.Context) error { return drivers.SelectOne(ctx, d) }
+
+// Close stops loads, waits for open results and deletes the private folder.
+func (d *driver) Close() error {
+	d.mu.Lock()
+	d.end(drivers.ErrClosed)
+	d.retire()
+	d.mu.Unlock()
+	d.work.Wait()
+	d.folderMu.Lock()
+	defer d.folderMu.Unlock()
+	return os.RemoveAll(d.folder)
+}

@@ -1,0 +1,174 @@
+package duckdb
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/sluice/sluice/drivers"
+	"github.com/sluice/sluice/drivers/duckdb/internal/duck"
+)
+
+const (
+	// catalogPrefix and a digest name a catalog, so that a statement's text says which it needs.
+	catalogPrefix = "sluice_"
+	storeFolder   = "stores"
+	// keptStatements is how many prepared statements a session keeps.
+	keptStatements = 64
+)
+
+// catalog is a database file that statements may name.
+type catalog struct {
+	path string
+	// owned is a store of ours, which is deleted once it is replaced.
+	owned bool
+	// reads are the files outside the private folder that it needs.
+	reads []string
+	// state is that of a database file that is not ours.
+	state snapshot
+}
+
+// instance is DuckDB locked to the files that were known when it opened. A lock
+// cannot be widened, so a new file to read in place, or a changed catalog,
+// retires the instance; its statements finish, and the next gets a fresh one.
+// The driver's mutex guards its fields.
+type instance struct {
+	db       *duck.Database
+	spill    string
+	reads    map[string]bool
+	attached map[string]bool
+	idle     []*session
+	busy     int
+}
+
+// session is a connection with the statements that it has checked and prepared.
+type session struct {
+	instance   *instance
+	conn       *duck.Conn
+	statements *simplelru.LRU[string, *duck.Statement]
+}
+
+// publish makes a catalog's name mean a new file.
+func (d *driver) publish(name string, next catalog) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	previous := d.catalogs[name]
+	if !next.owned && previous.state.equal(next.state) {
+		return
+	}
+	d.catalogs[name] = next
+	if in := d.current; in != nil && (in.attached[name] || slices.ContainsFunc(next.reads, func(path string) bool { return !in.reads[path] })) {
+		d.retire()
+	}
+	if previous.owned {
+		os.Remove(previous.path) // an instance that has it open can still read it
+	}
+}
+
+func (d *driver) retire() {
+	in := d.current
+	d.current = nil
+	if in != nil && in.busy == 0 {
+		in.close()
+	}
+}
+
+func (in *instance) close() {
+	for _, s := range in.idle {
+		s.statements.Purge()
+		s.conn.Close()
+	}
+	in.db.Close()
+	os.RemoveAll(in.spill)
+}
+
+// acquire returns a session that has every catalog that sql names.
+func (d *driver) acquire(ctx context.Context, sql string) (*session, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.life.Err() != nil {
+		return nil, drivers.ErrClosed
+	}
+	if d.current == nil {
+		if err := d.openInstance(); err != nil {
+			return nil, err
+		}
+	}
+	in := d.current
+	if len(in.idle) == 0 {
+		conn, err := in.db.Connect()
+		if err != nil {
+			return nil, err
+		}
+		statements, _ := simplelru.NewLRU(keptStatements, func(_ string, s *duck.Statement) { s.Close() }) // fails only for a size below one
+		in.idle = append(in.idle, &session{instance: in, conn: conn, statements: statements})
+	}
+	s := in.idle[len(in.idle)-1]
+	for name := range catalogNames(sql) {
+		if c, known := d.catalogs[name]; known && !in.attached[name] {
+			// Not interrupted, since the statement after it shares the result.
+			err := s.conn.Exec(context.WithoutCancel(ctx), fmt.Sprintf("ATTACH %s AS %s (TYPE duckdb, READ_ONLY)", duck.Literal(c.path), name))
+			if err != nil {
+				return nil, err
+			}
+			in.attached[strings.Clone(name)] = true
+		}
+	}
+	in.idle = in.idle[:len(in.idle)-1]
+	in.busy++
+	d.work.Add(1)
+	return s, nil
+}
+
+func (d *driver) release(s *session) {
+	defer d.work.Done()
+	d.mu.Lock()
+	in := s.instance
+	in.idle = append(in.idle, s)
+	in.busy--
+	last := in != d.current && in.busy == 0
+	d.mu.Unlock()
+	if last {
+		in.close()
+	}
+}
+
+func (d *driver) openInstance() error {
+	spill, err := d.tempDir("spill")
+	if err != nil {
+		return err
+	}
+	in := &instance{spill: spill, reads: map[string]bool{}, attached: map[string]bool{}}
+	access := duck.Access{Spill: spill, Folders: []string{filepath.Join(filepath.Dir(spill), storeFolder)}}
+	for _, c := range d.catalogs {
+		for _, path := range c.reads {
+			in.reads[path], access.Files = true, append(access.Files, path)
+		}
+	}
+	if in.db, err = duck.Open(access); err != nil {
+		os.Remove(spill)
+		return err
+	}
+	d.current = in
+	return nil
+}
+
+// catalogNames yields whatever in sql looks like a catalog's name.
+func catalogNames(sql string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for {
+			start := strings.Index(sql, catalogPrefix)
+			end := start + len(catalogPrefix) + digestLength
+			if start < 0 || end > len(sql) || !yield(sql[start:end]) {
+				return
+			}
+			sql = sql[start+len(catalogPrefix):]
+		}
+	}
+}

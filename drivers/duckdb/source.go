@@ -1,0 +1,194 @@
+package duckdb
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/contracts"
+	"github.com/sluice/sluice/drivers"
+	"github.com/sluice/sluice/drivers/dialect"
+	"github.com/sluice/sluice/drivers/duckdb/internal/datafile"
+)
+
+// A source of more than fewFiles files is checked for changes once in each recheck, not on each call.
+const (
+	fewFiles = 32
+	recheck  = time.Second
+)
+
+type source struct {
+	at      *location
+	columns []contracts.Column
+	catalog string
+
+	mu     sync.Mutex // held to replace latest
+	latest atomic.Pointer[version]
+}
+
+// version is the load of one snapshot. table and err are set when done closes.
+type version struct {
+	files   snapshot
+	checked atomic.Pointer[time.Time]
+	done    chan struct{}
+	table   *drivers.Table
+	err     error
+}
+
+// Table loads the source if its files have changed. A caller that gives up
+// leaves the load running, or a file too slow for one call would never be served.
+func (d *driver) Table(ctx context.Context, src *drivers.Source) (*drivers.Table, error) {
+	s, err := d.source(src)
+	if err != nil {
+		return nil, err
+	}
+	for {
+		v, current, err := d.version(s)
+		if err != nil {
+			return nil, err
+		}
+		select {
+		case <-v.done:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+		if current {
+			return v.table, v.err
+		}
+	}
+}
+
+func (d *driver) source(src *drivers.Source) (*source, error) {
+	if s, ok := d.sources.Load(src.Key); ok {
+		return s.(*source), nil
+	}
+	at, err := newLocation(src.Expose, src.Binding, d.settings.ReadablePaths)
+	if err != nil {
+		return nil, err
+	}
+	s, _ := d.sources.LoadOrStore(src.Key, &source{at: at, columns: src.Expose.Columns, catalog: catalogPrefix + src.Key})
+	return s.(*source), nil
+}
+
+// version returns the load to wait for. It is not current when it is an older
+// one that has yet to finish: a source has one load at a time.
+func (d *driver) version(s *source) (v *version, current bool, err error) {
+	v = s.latest.Load()
+	if v != nil && len(v.files) > fewFiles && !v.retry() && time.Since(*v.checked.Load()) < recheck {
+		return v, true, nil
+	}
+	now := time.Now()
+	files, err := s.at.snapshot()
+	if err != nil {
+		return nil, false, err
+	}
+	if v != nil && v.files.equal(files) && !v.retry() {
+		v.checked.Store(&now)
+		return v, true, nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if latest := s.latest.Load(); latest != v || v != nil && !v.finished() {
+		return latest, latest.files.equal(files), nil
+	}
+	if !d.begin() {
+		return nil, false, drivers.ErrClosed
+	}
+	previous, next := v, &version{files: files, done: make(chan struct{})}
+	next.checked.Store(&now)
+	s.latest.Store(next)
+	go func() {
+		defer d.work.Done()
+		defer close(next.done)
+		next.table, next.err = d.load(s, files)
+		if previous != nil && previous.table != nil && next.table != nil &&
+			previous.table.SQL == next.table.SQL && slices.Equal(previous.table.Columns, next.table.Columns) {
+			next.table = previous.table // what the gateway compiled for it still holds
+		}
+	}()
+	return next, true, nil
+}
+
+func (v *version) finished() bool {
+	select {
+	case <-v.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// retry reports a load that failed for a reason other than the files' content.
+func (v *version) retry() bool {
+	if !v.finished() || v.err == nil {
+		return false
+	}
+	failure, ok := errors.AsType[*drivers.Error](v.err)
+	return !ok || failure.Class == drivers.Failed || failure.Class == drivers.Unavailable
+}
+
+func (d *driver) load(s *source, state snapshot) (*drivers.Table, error) {
+	if d.loads.Acquire(d.life, 1) != nil {
+		return nil, drivers.ErrClosed
+	}
+	defer d.loads.Release(1)
+	files, err := s.at.files(state)
+	if err != nil {
+		return nil, err
+	}
+	if s.at.database() {
+		return d.findTable(s.at.table, files[0], state)
+	}
+	scratch, err := d.tempDir("load")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(scratch)
+	store := filepath.Join(filepath.Dir(scratch), storeFolder, filepath.Base(scratch)+".duckdb")
+	columns, err := datafile.Load(d.life, files, s.columns, scratch, store)
+	if err != nil {
+		return nil, err
+	}
+	d.publish(s.catalog, catalog{path: store, owned: true, reads: datafile.InPlace(files)})
+	return &drivers.Table{SQL: qualified(s.catalog, drivers.Name{Schema: "main", Table: datafile.Relation}), Columns: columns}, nil
+}
+
+// findTable serves a table or view of a database file, which every expose that
+// names the file shares: DuckDB attaches a file only once.
+func (d *driver) findTable(want drivers.Name, file datafile.File, state snapshot) (*drivers.Table, error) {
+	name := catalogPrefix + digest(file.Path)
+	d.publish(name, catalog{path: file.Path, reads: []string{file.Path, file.Path + ".wal"}, state: state})
+	session, err := d.acquire(d.life, dialect.DuckDB.Quote(name))
+	if err != nil {
+		return nil, drivers.Errorf(drivers.Failed, "file %s cannot be opened as a DuckDB database: check that it is one, and that no other program has it open for writing", file.Name)
+	}
+	defer d.release(session)
+	rows, err := session.conn.Texts(d.life, "SELECT schema_name, table_name, column_name FROM duckdb_columns() WHERE database_name = $1 ORDER BY column_index", name)
+	if err != nil {
+		return nil, err
+	}
+	var names []drivers.Name
+	columns := map[drivers.Name][]string{}
+	for _, row := range rows {
+		table := drivers.Name{Schema: row[0], Table: row[1]}
+		if columns[table] == nil {
+			names = append(names, table)
+		}
+		columns[table] = append(columns[table], row[2])
+	}
+	found, err := want.Find(names)
+	if err != nil {
+		return nil, err
+	}
+	return &drivers.Table{SQL: qualified(name, found), Columns: columns[found]}, nil
+}
+
+func qualified(catalog string, name drivers.Name) string {
+	quote := dialect.DuckDB.Quote
+	return quote(catalog) + "." + quote(name.Schema) + "." + quote(name.Table)
+}
