@@ -1,0 +1,196 @@
+package embedded
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/forwarder/archive"
+	"github.com/sluice/sluice/ledger"
+)
+
+func open(t testing.TB, cfg Config) *Node {
+	t.Helper()
+	n := must(Open(t.Context(), cfg))(t)
+	t.Cleanup(func() { check(t, n.Close()) })
+	return n
+}
+
+// callOnce is a process that makes one call. It reports whether that was answered.
+func callOnce(t testing.TB, cfg Config, limit int64) bool {
+	t.Helper()
+	n := open(t, cfg)
+	id := must(call(n, limit))(t)
+	check(t, n.Close())
+	return id != ""
+}
+
+func glob(t *testing.T, pattern ...string) []string {
+	t.Helper()
+	return must(filepath.Glob(filepath.Join(pattern...)))(t)
+}
+
+func TestShortProcessesShareABudgetASegmentAndAChainOfSeals(t *testing.T) {
+	var log bytes.Buffer
+	cfg := Config{StateDir: t.TempDir(), Logger: slog.New(slog.NewTextHandler(&log, nil))}
+	for i := range 5 {
+		if answered := callOnce(t, cfg, 3*callTokens); answered != (i < 3) {
+			t.Errorf("call %d of a budget of three: answered is %t", i+1, answered)
+		}
+	}
+	if log.Len() > 0 {
+		t.Errorf("nothing went wrong, yet the log has %s", &log)
+	}
+	segments := glob(t, cfg.StateDir, "audit", "*.ndjson*")
+	if len(segments) != 1 {
+		t.Fatalf("segments: %v", segments)
+	}
+	// The holder drains before it exits, so the file is whole without another look at the stream.
+	content := must(os.ReadFile(segments[0]))(t)
+	report := audit(t, cfg.StateDir)
+	if lines := bytes.Count(content, []byte("\n")); report.Calls != 3 || stopped(report) != 5 || uint64(lines) != report.Records {
+		t.Fatalf("%d lines, report %+v", lines, report)
+	}
+
+	keys := []ledger.PublicKey{must(ledger.PublicKeyOf(open(t, cfg).Secret()))(t)}
+	for _, gone := range report.Writers[:4] {
+		var rest []byte
+		for line := range bytes.Lines(content) {
+			if string(must(ledger.Parse(bytes.TrimSpace(line)))(t).Writer) != gone.Writer {
+				rest = append(rest, line...)
+			}
+		}
+		problems := must(ledger.Verify(ledger.Lines(bytes.NewReader(rest)), ledger.VerifyOptions{Keys: keys}))(t).Problems
+		if len(problems) != 1 || problems[0].Fault != ledger.MissingWriter || problems[0].Writer != gone.Writer {
+			t.Errorf("without writer %s: %v", gone.Writer, problems)
+		}
+	}
+}
+
+func TestTheStreamIsLeftDrained(t *testing.T) {
+	cfg := Config{StateDir: t.TempDir()}
+	n := open(t, cfg)
+	for range 50 {
+		must(call(n, unlimited))(t)
+	}
+	check(t, n.Close())
+	store := must(Attach(t.Context(), cfg))(t)
+	defer store.Close()
+	if extent := must(store.bus.Extent(t.Context()))(t); extent.First != extent.Last || extent.Last < 50 {
+		t.Errorf("want the last seal alone, got %+v", extent)
+	}
+}
+
+func TestAGuestsRecordsAreArchivedWhenItHasClosed(t *testing.T) {
+	cfg := Config{StateDir: t.TempDir()}
+	holder := open(t, cfg)
+	callOnce(t, cfg, unlimited)
+	calls := 0
+	for _, err := range archive.Tail(t.Context(), holder.ArchiveDir(), archive.TailOptions{Last: 10, Event: ledger.EventAccess}) {
+		check(t, err)
+		calls++
+	}
+	if calls != 1 {
+		t.Errorf("%d calls are archived", calls)
+	}
+}
+
+func TestEachProcessGetsItsOwnFluidRoot(t *testing.T) {
+	dir, roots := t.TempDir(), t.TempDir()
+	must(call(open(t, Config{StateDir: dir}), unlimited))(t)
+	for _, name := range []string{"a", "b", "b"} {
+		callOnce(t, Config{StateDir: dir, FluidRoot: filepath.Join(roots, name)}, unlimited)
+	}
+	if a, b := glob(t, roots, "a", "*"), glob(t, roots, "b", "*"); len(a) != 1 || len(b) != 2 {
+		t.Errorf("a has %v and b has %v", a, b)
+	}
+	if left := glob(t, dir, rootsDir, "*"); len(left) > 0 {
+		t.Errorf("stopped writers left %v", left)
+	}
+}
+
+func TestEverythingIsPrivate(t *testing.T) {
+	top := filepath.Join(t.TempDir(), "top")
+	n := open(t, Config{StateDir: filepath.Join(top, "state"), FluidRoot: filepath.Join(top, "fluid")})
+	callOnce(t, Config{StateDir: filepath.Join(top, "state"), FluidRoot: filepath.Join(top, "fluid")}, unlimited)
+	check(t, filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		// The server's temporary files come and go.
+		if info, err := entry.Info(); err == nil && info.Mode().Perm()&0o077 != 0 {
+			t.Errorf("%s has mode %s", path, info.Mode())
+		}
+		return nil
+	}))
+	if bytes.Equal(n.Secret(), n.PseudonymKey()) {
+		t.Error("the secret is also the pseudonym key")
+	}
+}
+
+func TestARotatedSecretLeavesTheArchiveVerifiable(t *testing.T) {
+	cfg := Config{StateDir: t.TempDir()}
+	for _, letter := range []string{"a", "b"} {
+		cfg.Secret = []byte(strings.Repeat(letter, 32))
+		callOnce(t, cfg, unlimited)
+	}
+	audit(t, cfg.StateDir)
+	if _, err := os.Stat(filepath.Join(cfg.StateDir, secretFile)); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("a secret was written though one was given: %v", err)
+	}
+	store := must(Attach(t.Context(), cfg))(t)
+	defer store.Close()
+	if keys := must(store.PublicKeys())(t); len(keys) != 2 || keys[0] != must(ledger.PublicKeyOf(cfg.Secret))(t) {
+		t.Errorf("keys: %v", keys)
+	}
+}
+
+func TestOpenNamesWhatIsWrong(t *testing.T) {
+	with := func(name, content string) string {
+		dir := t.TempDir()
+		check(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+		return dir
+	}
+	for want, cfg := range map[string]Config{
+		"pass --state-dir":    {},
+		`format "2"`:          {StateDir: with(formatFile, "2\n")},
+		"not a directory":     {StateDir: filepath.Join(with("file", ""), "file")},
+		"secret has 0 bytes":  {StateDir: with(secretFile, "")},
+		"openssl rand":        {StateDir: t.TempDir(), Secret: []byte("short")},
+		"FLUID_AUDIT_ROOT mu": {StateDir: t.TempDir(), FluidRoot: filepath.Join(with("file", ""), "file")},
+	} {
+		if _, err := Open(t.Context(), cfg); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("want an error with %q, got %v", want, err)
+		}
+	}
+}
+
+// BenchmarkFirstCall reports the time from Open to the first recorded call, and that of Close.
+func BenchmarkFirstCall(b *testing.B) {
+	used := b.TempDir()
+	for name, dir := range map[string]func() string{"new": b.TempDir, "used": func() string { return used }} {
+		b.Run(name, func(b *testing.B) {
+			var closing float64
+			for b.Loop() {
+				n := open(b, Config{StateDir: dir()})
+				must(call(n, unlimited))(b)
+				b.StopTimer()
+				closing += timed(func() { check(b, n.Close()) })
+				b.StartTimer()
+			}
+			b.ReportMetric(closing/float64(b.N), "ms/close")
+		})
+	}
+}
+
+func timed(f func()) (milliseconds float64) {
+	began := time.Now()
+	f()
+	return time.Since(began).Seconds() * 1000
+}

@@ -1,0 +1,155 @@
+package embedded
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+
+	"github.com/sluice/sluice/ledger"
+)
+
+// What a state directory holds.
+const (
+	formatFile    = "format"
+	secretFile    = "secret"
+	pseudonymFile = "pseudonym-key"
+	archiveDir    = "audit"
+	streamDir     = "stream"
+	// keysDir has an empty file named after each public key that has sealed here.
+	keysDir = "keys"
+	// rootsDir has a file for each writer that wants FLUID's layout, holding its directory.
+	rootsDir = "fluid-roots"
+	// runDir is private whatever the mode of the state directory, and so is the socket in it.
+	runDir     = "run"
+	holderLock = "holder.lock"
+	setupLock  = "setup.lock"
+	socketFile = "socket"
+)
+
+const format = "1"
+
+// stateDir is an absolute path.
+type stateDir string
+
+func (d stateDir) path(names ...string) string {
+	return filepath.Join(append([]string{string(d)}, names...)...)
+}
+
+func openStateDir(path string) (stateDir, error) {
+	if path == "" {
+		return "", errors.New("there is no state directory: pass --state-dir")
+	}
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	d := stateDir(absolute)
+	if err := d.prepare(); err != nil {
+		return "", fmt.Errorf("state directory %s cannot be used (choose another with --state-dir): %w", absolute, err)
+	}
+	return d, nil
+}
+
+func (d stateDir) prepare() error {
+	if err := os.MkdirAll(d.path(runDir), 0o700); err != nil {
+		return err
+	}
+	found, err := d.readOrCreate(formatFile, format)
+	if err != nil {
+		return err
+	}
+	if string(found) != format {
+		return fmt.Errorf("it has format %.20q and this Sluice uses format %s", found, format)
+	}
+	for _, name := range []string{archiveDir, streamDir, keysDir, rootsDir} {
+		if err := os.MkdirAll(d.path(name), 0o700); err != nil {
+			return err
+		}
+	}
+	// A copy of the directory may have lost its modes, and the socket has no other guard.
+	return errors.Join(os.Chmod(d.path(runDir), 0o700), os.Chmod(d.path(streamDir), 0o700))
+}
+
+// readOrCreate returns a file's text without the space around it. Of several
+// processes that find it missing, one writes it and all read the same.
+func (d stateDir) readOrCreate(name, content string) ([]byte, error) {
+	data, err := os.ReadFile(d.path(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		lock := flock.New(d.path(runDir, setupLock))
+		if err := lock.Lock(); err != nil {
+			return nil, err
+		}
+		defer lock.Close()
+		if data, err = os.ReadFile(d.path(name)); errors.Is(err, fs.ErrNotExist) {
+			return []byte(content), writeDurably(d.path(name), content+"\n")
+		}
+	}
+	return bytes.TrimSpace(data), err
+}
+
+func writeDurably(path, content string) error {
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return errors.Join(renameio.WriteFile(path, []byte(content), 0o600, renameio.WithTempDir(dir.Name())), dir.Sync())
+}
+
+// secret returns given, or else the one in the named file. That is text, so it
+// means the same when it is moved to the environment.
+func (d stateDir) secret(given []byte, name string) ([]byte, error) {
+	if len(given) > 0 {
+		return given, nil
+	}
+	var random [32]byte
+	_, _ = rand.Read(random[:]) // never fails
+	secret, err := d.readOrCreate(name, hex.EncodeToString(random[:]))
+	if err == nil && len(secret) < len(random) {
+		err = fmt.Errorf("%s has %d bytes and needs %d or more: restore it, or delete it to have a new one made", d.path(name), len(secret), len(random))
+	}
+	return secret, err
+}
+
+func (d stateDir) rememberKey(key ledger.PublicKey) error {
+	_, err := d.readOrCreate(filepath.Join(keysDir, key.String()), "")
+	return err
+}
+
+func (d stateDir) rememberedKeys() ([]ledger.PublicKey, error) {
+	entries, err := os.ReadDir(d.path(keysDir))
+	var keys []ledger.PublicKey
+	for _, entry := range entries {
+		if key, err := ledger.ParsePublicKey(entry.Name()); err == nil {
+			keys = append(keys, key)
+		}
+	}
+	return keys, err
+}
+
+// fluidRoots tells the holder, whichever process that is, where each writer
+// wants its copies in FLUID's layout.
+type fluidRoots struct{ dir stateDir }
+
+func (r fluidRoots) register(writer, root string) error {
+	return writeDurably(r.dir.path(rootsDir, writer), root+"\n")
+}
+
+func (r fluidRoots) Root(writer string) (string, error) {
+	root, err := os.ReadFile(r.dir.path(rootsDir, writer))
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	return strings.TrimSuffix(string(root), "\n"), err
+}
+
+func (r fluidRoots) Forget(writer string) error { return os.RemoveAll(r.dir.path(rootsDir, writer)) }

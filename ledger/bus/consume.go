@@ -1,0 +1,173 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	pullMessages = 4096
+	pullBytes    = 8 << 20
+	pullWait     = 5 * time.Second
+)
+
+// Position is a place in the audit stream. The time is the server's. It tells
+// a message that was handled from a new one that got the same sequence after
+// the stream was lost and made again.
+type Position struct {
+	Seq  uint64    `json:"seq"`
+	Time time.Time `json:"time"`
+}
+
+// Covers reports whether other is at or before p.
+func (p Position) Covers(other Position) bool {
+	return other.Seq <= p.Seq && !other.Time.After(p.Time)
+}
+
+// Advance moves p to a later message. Its time never goes back, even if the server's clock does.
+func (p *Position) Advance(to Position) {
+	if p.Covers(to) {
+		return
+	}
+	p.Seq = to.Seq
+	if to.Time.After(p.Time) {
+		p.Time = to.Time
+	}
+}
+
+// Message is one stored batch.
+type Message struct {
+	Position
+	// Lines are consecutive records of one writer, each ending in a newline.
+	Lines []byte
+
+	header nats.Header
+	reply  string
+}
+
+// Subscription reads the audit stream in order, for one goroutine. After an
+// error it must be closed; a new one resumes after the last Ack.
+type Subscription struct {
+	bus      *Bus
+	consumer string
+	inbox    *nats.Subscription
+	incoming chan *nats.Msg
+	// delivered counts the consumer's deliveries, to notice one that was lost.
+	delivered uint64
+	// last is the sequence of the newest message returned.
+	last uint64
+}
+
+func sinkConsumer(sink string) string { return "sink-" + sink }
+
+// Subscribe resumes the durable consumer of a sink, or starts one at the oldest
+// message. One subscription to a sink can make progress at a time.
+func (b *Bus) Subscribe(ctx context.Context, sink string) (*Subscription, error) {
+	ctx, done := b.within(ctx, requestTimeout)
+	defer done()
+	name := sinkConsumer(sink)
+	_, err := b.audit.Consumer(ctx, name)
+	switch {
+	case errors.Is(err, jetstream.ErrConsumerNotFound):
+		_, err = b.audit.CreateConsumer(ctx, jetstream.ConsumerConfig{
+			Durable:       name,
+			AckPolicy:     jetstream.AckAllPolicy,
+			AckWait:       time.Minute,
+			MaxAckPending: -1,
+		})
+	case err == nil:
+		// Without the reset, what a dead reader left unacknowledged would come
+		// later than newer messages.
+		_, err = b.audit.ResetConsumer(ctx, name)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("opening the consumer of sink %s: %w", sink, err)
+	}
+	return b.subscribe(name)
+}
+
+// Delivered returns the sequence up to which a sink has acknowledged every message.
+func (b *Bus) Delivered(ctx context.Context, sink string) (uint64, error) {
+	ctx, done := b.within(ctx, requestTimeout)
+	defer done()
+	consumer, err := b.audit.Consumer(ctx, sinkConsumer(sink))
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return 0, nil
+	}
+	if err != nil {
+		return 0, err
+	}
+	return consumer.CachedInfo().AckFloor.Stream, nil
+}
+
+func (b *Bus) subscribe(consumer string) (*Subscription, error) {
+	s := &Subscription{bus: b, consumer: consumer, incoming: make(chan *nats.Msg, pullMessages+1)}
+	var err error
+	s.inbox, err = b.conn.ChanSubscribe(b.conn.NewInbox(), s.incoming)
+	return s, err
+}
+
+// pullRequest waits for a first message and then takes only what is there. The
+// client library can ask for neither that nor both limits at once.
+var pullRequest = fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d,"no_wait":true}`, pullMessages, pullBytes, pullWait)
+
+// Next returns the next messages, 8 MiB at most, or none after some seconds.
+func (s *Subscription) Next(ctx context.Context) ([]Message, error) {
+	ctx, done := s.bus.within(ctx, pullWait+requestTimeout)
+	defer done()
+	subject := jetstream.DefaultAPIPrefix + "CONSUMER.MSG.NEXT." + auditStream + "." + s.consumer
+	if err := s.bus.conn.PublishRequest(subject, s.inbox.Subject, pullRequest); err != nil {
+		return nil, err
+	}
+	var messages []Message
+	for range pullMessages {
+		var msg *nats.Msg
+		select {
+		case msg = <-s.incoming:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+		if msg.Reply == "" {
+			return messages, pullEnd(msg.Header)
+		}
+		meta, err := msg.Metadata()
+		if err != nil {
+			return nil, err
+		}
+		if s.delivered++; meta.Sequence.Consumer != s.delivered {
+			return nil, errors.New("a delivery was lost, or went to another reader")
+		}
+		if meta.Sequence.Stream > s.last { // otherwise a redelivery to a slow reader
+			s.last = meta.Sequence.Stream
+			messages = append(messages, Message{Position{s.last, meta.Timestamp}, msg.Data, msg.Header, msg.Reply})
+		}
+	}
+	return messages, nil
+}
+
+// pullEnd tells the statuses that end a pull in good order from failures.
+func pullEnd(status nats.Header) error {
+	code, description := status.Get("Status"), status.Get("Description")
+	if code == "404" || code == "408" || description == "Message Size Exceeds MaxBytes" || description == "Batch Completed" {
+		return nil
+	}
+	return fmt.Errorf("reading the audit stream: %s %s", code, description)
+}
+
+// Ack acknowledges a message and all before it.
+func (s *Subscription) Ack(ctx context.Context, through Message) error {
+	ctx, done := s.bus.within(ctx, requestTimeout)
+	defer done()
+	_, err := s.bus.conn.RequestWithContext(ctx, through.reply, []byte("+ACK"))
+	return err
+}
+
+// Close ends the subscription.
+func (s *Subscription) Close() {
+	_ = s.inbox.Unsubscribe() // fails only on a closed connection, which has no subscriptions
+}

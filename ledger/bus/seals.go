@@ -1,0 +1,82 @@
+package bus
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice/sluice/ledger"
+)
+
+const (
+	// A reader with more seals than this to catch up on skips to the newest,
+	// which in a busy fleet has seen the rest.
+	maxSealsRead = 64
+	maxUnseen    = 32
+)
+
+// frontier tracks the stored seals that no later seal covers. It reads the
+// stream rather than listening to publishes, because a seal that was published
+// and never stored must not be vouched for.
+type frontier struct {
+	mu     sync.Mutex
+	cursor uint64
+	unseen []storedSeal // oldest first
+}
+
+type storedSeal struct {
+	ledger.SealRef
+	at uint64
+}
+
+// Unseen implements ledger.Log.
+func (b *Bus) Unseen(ctx context.Context) ([]ledger.SealRef, error) {
+	seals, err := b.seals.read(ctx, b)
+	refs := make([]ledger.SealRef, len(seals))
+	for i, seal := range seals {
+		refs[i] = seal.SealRef
+	}
+	return refs, err
+}
+
+func (f *frontier) read(ctx context.Context, b *Bus) ([]storedSeal, error) {
+	ctx, done := b.within(ctx, requestTimeout)
+	defer done()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	newest, err := b.lastOn(ctx, b.audit, sealSubject+"*")
+	if newest == nil {
+		return nil, err
+	}
+	for read := 0; read < maxSealsRead && f.cursor < newest.Sequence; read++ {
+		msg, err := b.audit.GetMsg(ctx, f.cursor+1, jetstream.WithGetMsgSubject(sealSubject+"*"))
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			break
+		}
+		if err != nil {
+			return nil, err
+		}
+		f.add(msg)
+	}
+	if f.cursor < newest.Sequence {
+		f.unseen = nil
+		f.add(newest)
+	}
+	return slices.Clone(f.unseen), nil
+}
+
+func (f *frontier) add(msg *jetstream.RawStreamMsg) {
+	f.cursor = msg.Sequence
+	lines := bytes.TrimSuffix(msg.Data, []byte("\n"))
+	seal, err := ledger.ParseSeal(lines[bytes.LastIndexByte(lines, '\n')+1:])
+	if err != nil {
+		return // verification reports it
+	}
+	f.unseen = slices.DeleteFunc(f.unseen, func(s storedSeal) bool { return seal.Covers(s.SealRef) })
+	f.unseen = append(f.unseen, storedSeal{seal.SealRef, msg.Sequence})
+	f.unseen = f.unseen[max(0, len(f.unseen)-maxUnseen):]
+}
