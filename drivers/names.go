@@ -1,30 +1,51 @@
 package drivers
 
-import "strings"
+import (
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/drivers/dialect"
+)
 
 // Name is a table's name in an engine's catalog.
 type Name struct{ Schema, Table string }
 
 func (n Name) String() string { return n.Schema + "." + n.Table }
 
-// Find picks the name from those that an engine has: an exact match, or else
-// the only one that differs by case alone.
-func (n Name) Find(catalog []Name) (Name, error) {
+// SQL is the name, quoted.
+func (n Name) SQL(d *dialect.Dialect) string { return d.Quote(n.Schema) + "." + d.Quote(n.Table) }
+
+// Find picks a table from a catalog's rows of schema, table and column: the
+// exact name, or else the only one that differs by case alone.
+func (n Name) Find(d *dialect.Dialect, catalog [][]string) (*Table, error) {
 	var near []Name
-	for _, candidate := range catalog {
-		if candidate == n {
-			return n, nil
+	columns := map[Name][]string{}
+	for _, row := range catalog {
+		name := Name{row[0], row[1]}
+		if !strings.EqualFold(name.Schema, n.Schema) || !strings.EqualFold(name.Table, n.Table) {
+			continue
 		}
-		if strings.EqualFold(candidate.Schema, n.Schema) && strings.EqualFold(candidate.Table, n.Table) {
-			near = append(near, candidate)
+		if columns[name] == nil {
+			near = append(near, name)
 		}
+		columns[name] = append(columns[name], row[2])
 	}
-	switch len(near) {
-	case 0:
-		return n, Errorf(Missing, "table %s does not exist: check binding.location", n)
-	case 1:
-		return near[0], nil
-	default:
-		return n, Errorf(BadSource, "table %s could be %s or %s: spell it in binding.location as the engine does", n, near[0], near[1])
+	switch {
+	case len(near) == 0:
+		return nil, Errorf(Missing, "table %s does not exist: check binding.location", n)
+	case len(near) == 1:
+		n = near[0]
+	case columns[n] == nil:
+		return nil, Errorf(BadSource, "table %s could be %s or %s: spell it in binding.location as the engine does", n, near[0], near[1])
 	}
+	return &Table{SQL: n.SQL(d), Columns: columns[n]}, nil
+}
+
+// Or returns old if it is equal to t, so that a driver keeps giving the same
+// pointer for a table that has not changed. Either may be nil.
+func (t *Table) Or(old *Table) *Table {
+	if t != nil && old != nil && t.SQL == old.SQL && slices.Equal(t.Columns, old.Columns) {
+		return old
+	}
+	return t
 }

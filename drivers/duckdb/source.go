@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -106,9 +105,8 @@ func (d *driver) version(s *source) (v *version, current bool, err error) {
 		defer d.work.Done()
 		defer close(next.done)
 		next.table, next.err = d.load(s, files)
-		if previous != nil && previous.table != nil && next.table != nil &&
-			previous.table.SQL == next.table.SQL && slices.Equal(previous.table.Columns, next.table.Columns) {
-			next.table = previous.table // what the gateway compiled for it still holds
+		if previous != nil {
+			next.table = next.table.Or(previous.table)
 		}
 	}()
 	return next, true, nil
@@ -155,7 +153,7 @@ func (d *driver) load(s *source, state snapshot) (*drivers.Table, error) {
 		return nil, err
 	}
 	d.publish(s.catalog, catalog{path: store, owned: true, reads: datafile.InPlace(files)})
-	return &drivers.Table{SQL: qualified(s.catalog, drivers.Name{Schema: "main", Table: datafile.Relation}), Columns: columns}, nil
+	return &drivers.Table{SQL: drivers.Name{Schema: s.catalog, Table: datafile.Relation}.SQL(dialect.DuckDB), Columns: columns}, nil
 }
 
 // findTable serves a table or view of a database file, which every expose that
@@ -172,23 +170,9 @@ func (d *driver) findTable(want drivers.Name, file datafile.File, state snapshot
 	if err != nil {
 		return nil, err
 	}
-	var names []drivers.Name
-	columns := map[drivers.Name][]string{}
-	for _, row := range rows {
-		table := drivers.Name{Schema: row[0], Table: row[1]}
-		if columns[table] == nil {
-			names = append(names, table)
-		}
-		columns[table] = append(columns[table], row[2])
+	table, err := want.Find(dialect.DuckDB, rows)
+	if err == nil {
+		table.SQL = dialect.DuckDB.Quote(name) + "." + table.SQL
 	}
-	found, err := want.Find(names)
-	if err != nil {
-		return nil, err
-	}
-	return &drivers.Table{SQL: qualified(name, found), Columns: columns[found]}, nil
-}
-
-func qualified(catalog string, name drivers.Name) string {
-	quote := dialect.DuckDB.Quote
-	return quote(catalog) + "." + quote(name.Schema) + "." + quote(name.Table)
+	return table, err
 }

@@ -1,0 +1,208 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/sluice/sluice/drivers"
+	"github.com/sluice/sluice/drivers/value"
+)
+
+const (
+	// keptStatements is how many prepared statements a connection keeps.
+	keptStatements = 256
+	// cancelFor bounds the attempts to cancel. After it, statement_timeout ends the statement.
+	cancelFor = 5 * time.Second
+)
+
+// conn speaks the wire protocol itself once pgconn has signed in, so that a
+// whole transaction is one write and a row's size is known before it is read.
+type conn struct {
+	pg   *pgconn.PgConn
+	wire *pgproto3.Frontend
+	// pooled is a connection to a pooler. Each transaction may then land on
+	// another client's session, so nothing is kept in one: no setting and no
+	// prepared statement.
+	pooled bool
+	// settings make the server's text independent of its configuration.
+	settings string
+	// moneyScale is how many digits of a money value follow the point.
+	moneyScale int
+	statements *simplelru.LRU[string, *statement]
+	serial     int
+	evicted    []string // prepared statements for the next write to close
+	used       bool
+
+	// These are reused from one statement to the next.
+	args     [][]byte
+	argBytes []byte
+	encoders []encoder
+}
+
+// statement is what the server has said about a SQL text.
+type statement struct {
+	name       string // empty for the unnamed statement
+	described  bool
+	parameters []value.Parameter
+	columns    []string
+	types      []uint32
+}
+
+func connect(ctx context.Context, config *pgconn.Config) (*conn, error) {
+	pg, err := pgconn.ConnectConfig(ctx, config)
+	if lower := strings.ToLower(config.Database); sqlState(err) == "3D000" && lower != config.Database {
+		config = config.Copy()
+		config.Database = lower // as CREATE DATABASE stores a name without quotes
+		pg, err = pgconn.ConnectConfig(ctx, config)
+	}
+	if err != nil {
+		return nil, connectFailure(err)
+	}
+	c := &conn{pg: pg, wire: pg.Frontend()}
+	c.statements, _ = simplelru.NewLRU(keptStatements, func(_ string, s *statement) { // fails only for a size below one
+		c.evicted = append(c.evicted, s.name)
+	})
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	if err := c.setUp(ctx); err != nil {
+		c.close()
+		return nil, connectFailure(err)
+	}
+	return c, nil
+}
+
+func (c *conn) setUp(ctx context.Context) error {
+	results, err := c.pg.Exec(ctx, "SELECT pg_catalog.pg_backend_pid(), pg_catalog.scale(1::pg_catalog.money::numeric)").ReadAll()
+	if err != nil {
+		return err
+	}
+	if len(results) != 1 || len(results[0].Rows) != 1 || len(results[0].Rows[0]) != 2 {
+		return errProtocol
+	}
+	// A pooler makes up the process id that it announces, to route cancellations.
+	c.pooled = string(results[0].Rows[0][0]) != strconv.Itoa(int(c.pg.PID()))
+	if c.moneyScale, err = strconv.Atoi(string(results[0].Rows[0][1])); err != nil {
+		return err
+	}
+	settings := [][2]string{
+		{"DateStyle", "ISO, YMD"}, {"TimeZone", "UTC"}, {"IntervalStyle", "iso_8601"}, {"bytea_output", "hex"},
+		{"extra_float_digits", "3"}, {"standard_conforming_strings", "on"}, {"client_min_messages", "error"},
+	}
+	if c.moneyScale == 2 {
+		// Money is stored in the locale's smallest unit, so another scale would change the amounts.
+		settings = append(settings, [2]string{"lc_monetary", "C"})
+	}
+	var calls []string
+	for _, s := range settings {
+		calls = append(calls, "pg_catalog.set_config('"+s[0]+"', '"+s[1]+"', "+strconv.FormatBool(c.pooled)+")")
+	}
+	if c.settings = "SELECT " + strings.Join(calls, ", "); !c.pooled {
+		if err := c.pg.Exec(ctx, c.settings).Close(); err != nil {
+			return err
+		}
+		c.settings = "SELECT 1"
+	}
+	c.settings += ", pg_catalog.set_config('statement_timeout', $1, true)"
+	return c.pg.SyncConn(ctx)
+}
+
+// preamble is how many commands send puts before the statement.
+const preamble = 2
+
+// send writes the statement inside a read-only transaction that is then rolled
+// back, which also undoes any setting that the statement changed. It reports
+// whether the statement had been prepared before.
+func (c *conn) send(stmt *drivers.Statement) (s *statement, reused bool, err error) {
+	for _, name := range c.evicted {
+		c.wire.SendClose(&pgproto3.Close{ObjectType: 'S', Name: name})
+	}
+	c.evicted = c.evicted[:0]
+	milliseconds := min(max(stmt.Timeout+time.Millisecond-1, 0)/time.Millisecond, 1<<31-1)
+	c.command("BEGIN READ ONLY", nil, false)
+	c.command(c.settings, []string{strconv.Itoa(int(milliseconds))}, false)
+	s, reused = c.command(stmt.SQL, stmt.Args, true)
+	c.command("ROLLBACK", nil, false)
+	c.wire.SendSync(&pgproto3.Sync{})
+	return s, reused, c.wire.Flush()
+}
+
+func (c *conn) command(sql string, args []string, describe bool) (s *statement, reused bool) {
+	if s, reused = c.statements.Get(sql); !reused {
+		s = &statement{}
+		if !c.pooled {
+			c.serial++
+			s.name = "s" + strconv.Itoa(c.serial)
+			c.statements.Add(sql, s)
+		}
+		c.wire.SendParse(&pgproto3.Parse{Name: s.name, Query: sql})
+		if describe {
+			c.wire.SendDescribe(&pgproto3.Describe{ObjectType: 'S', Name: s.name})
+		}
+	}
+	c.args, c.argBytes = c.args[:0], slices.Grow(c.argBytes[:0], 1) // a nil argument would be NULL
+	for _, arg := range args {
+		c.argBytes = append(c.argBytes, arg...)
+		c.args = append(c.args, c.argBytes[len(c.argBytes)-len(arg):])
+	}
+	c.wire.SendBind(&pgproto3.Bind{PreparedStatement: s.name, Parameters: c.args})
+	c.wire.SendExecute(&pgproto3.Execute{})
+	return s, reused
+}
+
+// rollBack ends a failed transaction. The server skipped all that followed the
+// failure, so neither the statement nor the ROLLBACK is sure to be prepared.
+func (c *conn) rollBack(sql string) bool {
+	c.statements.Remove(sql)
+	c.statements.Remove("ROLLBACK")
+	if _, err := c.awaitReady(); err != nil {
+		return false
+	}
+	c.wire.SendQuery(&pgproto3.Query{String: "ROLLBACK"})
+	if c.wire.Flush() != nil {
+		return false
+	}
+	status, err := c.awaitReady()
+	return err == nil && status == 'I'
+}
+
+func (c *conn) awaitReady() (status byte, err error) {
+	for {
+		message, err := c.wire.Receive()
+		if err != nil {
+			return 0, err
+		}
+		if ready, ok := message.(*pgproto3.ReadyForQuery); ok {
+			return ready.TxStatus, nil
+		}
+	}
+}
+
+// cancel stops whatever the connection is running. The server ignores a request
+// that comes before the statement starts, so it is repeated until the answer
+// ends. One may still be on its way then, so the connection must not be reused.
+func (c *conn) cancel() {
+	ctx, done := context.WithTimeout(context.Background(), cancelFor)
+	defer done()
+	for wait := 50 * time.Millisecond; c.pg.CancelRequest(ctx) == nil; wait *= 2 {
+		if c.pg.Conn().SetDeadline(time.Now().Add(wait)) != nil {
+			return
+		}
+		if _, err := c.awaitReady(); !errors.Is(err, os.ErrDeadlineExceeded) {
+			return
+		}
+	}
+}
+
+func (c *conn) close() {
+	_ = c.pg.Conn().SetDeadline(time.Now().Add(time.Second)) // fails only if already closed
+	c.pg.Close(context.Background())
+}

@@ -1,0 +1,153 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"regexp"
+	"strings"
+
+	"github.com/jackc/puddle/v2"
+
+	"github.com/sluice/sluice/drivers"
+)
+
+// defaultPool is the number of connections when the gateway sets no bound.
+const defaultPool = 32
+
+type driver struct {
+	pool   *puddle.Pool[*conn]
+	types  typeCache
+	tables tableCache
+}
+
+func open(src drivers.Source, s drivers.Settings) (drivers.Driver, error) {
+	config, err := configure(databaseName(src.Binding), s)
+	if err != nil {
+		return nil, err
+	}
+	pool, err := puddle.NewPool(&puddle.Config[*conn]{
+		Constructor: func(ctx context.Context) (*conn, error) { return connect(ctx, config) },
+		Destructor:  (*conn).close,
+		MaxSize:     int32(cmp.Or(max(s.Concurrency, 0), defaultPool)),
+	})
+	if err != nil {
+		return nil, drivers.Errorf(drivers.BadSource, "the concurrency is too large for a pool of connections: lower it")
+	}
+	return &driver{pool: pool}, nil
+}
+
+// Query may run a statement more than once, which is safe because it only reads.
+// It does so before any row is returned, and at most once for each reason.
+func (d *driver) Query(ctx context.Context, stmt drivers.Statement) (drivers.Rows, error) {
+	if !isSelect(stmt.SQL) {
+		return nil, drivers.ErrNotSelect
+	}
+	var reconnected, replanned, learnt bool
+	for {
+		resource, err := d.acquire(ctx)
+		if err != nil {
+			return nil, err
+		}
+		c := resource.Value()
+		r := &rows{ctx: ctx, driver: d, resource: resource, conn: c, sql: stmt.SQL, limit: stmt.MaxRowBytes}
+		if replanned {
+			c.statements.Remove(stmt.SQL)
+		}
+		used := c.used
+		reused := r.start(&stmt)
+		if r.err == nil && d.types.encoders(c, r.statement.types) {
+			return r, nil
+		}
+		moneyScale := c.moneyScale
+		r.Close()
+		switch {
+		case r.err == nil && !learnt:
+			learnt = true
+			if err := d.learn(ctx, r.statement.types, moneyScale); err != nil {
+				return nil, err
+			}
+		case hasClass(r.err, drivers.Unavailable) && used && !reconnected:
+			reconnected = true
+			d.pool.Reset() // the other idle connections are as stale
+		case hasClass(r.err, drivers.Invalid) && reused && !replanned:
+			replanned = true // the table may have changed since it was prepared
+		default:
+			return nil, cmp.Or(r.err, errChangedType)
+		}
+	}
+}
+
+func (d *driver) acquire(ctx context.Context) (*puddle.Resource[*conn], error) {
+	resource, err := d.pool.Acquire(ctx)
+	if errors.Is(err, puddle.ErrClosedPool) || errors.Is(err, context.Canceled) && ctx.Err() == nil {
+		return nil, drivers.ErrClosed
+	}
+	return resource, err
+}
+
+// discard closes a connection in the background. It keeps its place in the pool
+// until then, so abandoned statements cannot pile up on the server.
+func (d *driver) discard(resource *puddle.Resource[*conn], working bool) {
+	if !working {
+		resource.Destroy()
+		return
+	}
+	go func() { // Close waits for the resource, and so for this
+		resource.Value().cancel()
+		resource.Destroy()
+	}()
+}
+
+// texts runs a query of Sluice's own. NULL is "".
+func (d *driver) texts(ctx context.Context, sql string, args ...string) ([][]string, error) {
+	result, err := d.Query(ctx, drivers.Statement{SQL: sql, Args: args, Timeout: 2 * connectTimeout})
+	if err != nil {
+		return nil, err
+	}
+	r := result.(*rows)
+	defer r.Close()
+	var all [][]string
+	for r.Next() {
+		row := make([]string, len(r.values))
+		for i, text := range r.values {
+			row[i] = string(text)
+		}
+		all = append(all, row)
+	}
+	return all, r.Err()
+}
+
+func (d *driver) Ping(ctx context.Context) error { return drivers.SelectOne(ctx, d) }
+
+// Close waits for open results.
+func (d *driver) Close() error {
+	d.pool.Close()
+	return nil
+}
+
+var selectKeyword = regexp.MustCompile(`^(?i:select|with|values|table)\b`)
+
+// isSelect checks the first keyword, because a read-only transaction still
+// allows COPY TO, DO, SET and COMMIT. The server refuses a second statement,
+// and any write inside this one.
+func isSelect(sql string) bool {
+	if strings.IndexByte(sql, 0) >= 0 {
+		return false
+	}
+	for depth := 0; sql != ""; {
+		switch {
+		case strings.HasPrefix(sql, "/*"):
+			depth, sql = depth+1, sql[2:]
+		case depth > 0 && strings.HasPrefix(sql, "*/"):
+			depth, sql = depth-1, sql[2:]
+		case depth > 0 || strings.IndexByte(" \t\r\n\f(", sql[0]) >= 0:
+			sql = sql[1:]
+		case strings.HasPrefix(sql, "--"):
+			sql = strings.TrimLeftFunc(sql, func(r rune) bool { return r != '\n' && r != '\r' })
+		default:
+			return strings.HasPrefix(sql, "SELECT ") || selectKeyword.MatchString(sql)
+		}
+	}
+	return false
+}

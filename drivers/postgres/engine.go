@@ -1,0 +1,108 @@
+// Package postgres serves PostgreSQL tables and views, directly or through a
+// pooler in transaction mode.
+package postgres
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/sluice/sluice/contracts"
+	"github.com/sluice/sluice/drivers"
+	"github.com/sluice/sluice/drivers/dialect"
+)
+
+const connectTimeout = 5 * time.Second
+
+// Engine serves bindings on the postgres platform.
+func Engine() drivers.Engine {
+	return drivers.Engine{
+		Dialect:  dialect.Postgres,
+		Platform: "postgres",
+		Formats:  []string{"postgres_table", "table"},
+		Locate:   locate,
+		Open:     open,
+	}
+}
+
+func locate(e *contracts.Expose, b contracts.Binding, s drivers.Settings) (drivers.Source, error) {
+	database, name := databaseName(b), tableName(e, b)
+	if database == "" {
+		return drivers.Source{}, drivers.Errorf(drivers.BadSource, "binding.location names no database: set its database key")
+	}
+	if strings.ContainsRune(database+name.String(), 0) {
+		return drivers.Source{}, drivers.Errorf(drivers.BadSource, "a name in binding.location holds a NUL character: remove it")
+	}
+	host, port, err := address(s)
+	return drivers.Source{
+		Connection: "postgres://" + net.JoinHostPort(host, port) + "/" + database,
+		Reference:  database + "." + name.String(),
+		Key:        fmt.Sprintf("%q.%q", name.Schema, name.Table),
+	}, err
+}
+
+func databaseName(b contracts.Binding) string {
+	return cmp.Or(b.Location["database"], b.Location["dataset"])
+}
+
+func tableName(e *contracts.Expose, b contracts.Binding) drivers.Name {
+	return drivers.Name{Schema: cmp.Or(b.Location["schema"], "public"), Table: cmp.Or(b.Location["table"], b.Location["name"], e.ID)}
+}
+
+func variable(s drivers.Settings, name, fallback string) string {
+	value, _ := s.LookupEnv(name)
+	return cmp.Or(value, fallback)
+}
+
+func address(s drivers.Settings) (host, port string, err error) {
+	host, port = variable(s, "POSTGRES_HOST", "localhost"), variable(s, "POSTGRES_PORT", "5432")
+	// The host is recorded, so a URL with a password in it must not pass for one.
+	if strings.ContainsAny(host, "@= ") || strings.Contains(host, "://") || strings.Count(host, ":") == 1 {
+		return "", "", drivers.Errorf(drivers.BadSource, "POSTGRES_HOST must be a host name or an address alone: give the rest in POSTGRES_PORT, POSTGRES_USER and POSTGRES_PASSWORD")
+	}
+	if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
+		return "", "", drivers.Errorf(drivers.BadSource, "POSTGRES_PORT must be a number from 1 to 65535")
+	}
+	return host, port, nil
+}
+
+var sslModes = []string{"disable", "allow", "prefer", "require", "verify-ca", "verify-full"}
+
+// configure gives every key a value, so that pgx takes none from libpq's PG*
+// variables or from files in the home folder.
+func configure(database string, s drivers.Settings) (*pgconn.Config, error) {
+	host, port, err := address(s)
+	if err != nil {
+		return nil, err
+	}
+	user, mode := variable(s, "POSTGRES_USER", ""), variable(s, "POSTGRES_SSLMODE", "prefer")
+	if user == "" {
+		return nil, drivers.Errorf(drivers.BadSource, "POSTGRES_USER is not set: set it, and POSTGRES_PASSWORD, to a role that may read the table")
+	}
+	if !slices.Contains(sslModes, mode) {
+		return nil, drivers.Errorf(drivers.BadSource, "POSTGRES_SSLMODE must be one of %s", strings.Join(sslModes, ", "))
+	}
+	text := "passfile='' sslpassword='' sslcertmode=allow sslsni=1 sslnegotiation=postgres target_session_attrs=any connect_timeout=0 " +
+		"min_protocol_version=3.0 max_protocol_version=3.0 channel_binding=prefer require_auth=''"
+	for key, value := range map[string]string{
+		"host": host, "port": port, "user": user, "dbname": database, "sslmode": mode,
+		"sslrootcert": variable(s, "POSTGRES_SSLROOTCERT", ""),
+		"sslcert":     variable(s, "POSTGRES_SSLCERT", ""),
+		"sslkey":      variable(s, "POSTGRES_SSLKEY", ""),
+	} {
+		text += fmt.Sprintf(" %s='%s'", key, strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(value))
+	}
+	config, err := pgconn.ParseConfig(text)
+	if err != nil {
+		return nil, drivers.Errorf(drivers.BadSource, "the Postgres connection cannot be set up: check the files in POSTGRES_SSLROOTCERT, POSTGRES_SSLCERT and POSTGRES_SSLKEY, and unset PGSERVICE")
+	}
+	config.Password, config.ConnectTimeout = variable(s, "POSTGRES_PASSWORD", ""), connectTimeout
+	config.RuntimeParams = map[string]string{"application_name": "sluice", "client_encoding": "UTF8"}
+	return config, nil
+}
