@@ -28,7 +28,9 @@ type Call struct {
 	started time.Time
 
 	// The rest is filled in as the call passes each stage.
-	plan       Plan
+	plan Plan
+	// concealed is an expose that the caller named and may not know of.
+	concealed  *Entry
 	filters    []contracts.RowFilter
 	connection *connection
 	maxTokens  int64

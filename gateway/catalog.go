@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/sluice/sluice/contracts"
@@ -19,7 +20,14 @@ const waitingPerSlot = 128
 // Catalog is the exposes on offer and the engine connections behind them.
 // Nothing is located or opened until it is used.
 type Catalog struct {
-	entries  []*Entry
+	entries []*Entry
+	// port is true for FLUID's output port, whose one expose needs no naming.
+	port bool
+	// byID and byReference find entries by a name in lower case. The second
+	// needs every binding, so it is made only when the first has no answer.
+	byID        map[string][]*Entry
+	byReference func() map[string][]*Entry
+
 	engines  *drivers.Registry
 	settings drivers.Settings
 	// pseudonymKey is the root of each product's own key.
@@ -54,7 +62,14 @@ type connection struct {
 	queue  *queue.Queue
 }
 
-// NewCatalog makes a catalog. One of a single expose is a FLUID output port.
+// NewPort makes the catalog of a FLUID output port.
+func NewPort(expose *contracts.Expose, engines *drivers.Registry, settings drivers.Settings, pseudonymKey []byte) *Catalog {
+	c := NewCatalog([]*contracts.Expose{expose}, engines, settings, pseudonymKey)
+	c.port = true
+	return c
+}
+
+// NewCatalog makes a catalog in which a call names the exposes that it reads.
 func NewCatalog(exposes []*contracts.Expose, engines *drivers.Registry, settings drivers.Settings, pseudonymKey []byte) *Catalog {
 	c := &Catalog{engines: engines, settings: settings, pseudonymKey: pseudonymKey, connections: map[string]*connection{}}
 	for _, expose := range exposes {
@@ -66,16 +81,52 @@ func NewCatalog(exposes []*contracts.Expose, engines *drivers.Registry, settings
 			locate:       sync.OnceValues(func() (*Location, error) { return c.locate(expose) }),
 		})
 	}
+	c.byID = c.index(func(e *Entry) []string { return []string{e.ID, e.Product.ID + "." + e.ID} })
+	c.byReference = sync.OnceValue(func() map[string][]*Entry { return c.index((*Entry).references) })
 	return c
+}
+
+func (c *Catalog) index(namesOf func(*Entry) []string) map[string][]*Entry {
+	index := map[string][]*Entry{}
+	for _, e := range c.entries {
+		for _, name := range namesOf(e) {
+			name = strings.ToLower(name)
+			index[name] = append(index[name], e)
+		}
+	}
+	return index
+}
+
+// references holds the entry's tableReference as SQL's parser would give it, without quotes.
+func (e *Entry) references() []string {
+	location, err := e.Locate()
+	if err != nil {
+		return nil
+	}
+	return []string{unquoted.Replace(location.Source.Reference)}
+}
+
+var unquoted = strings.NewReplacer(`"`, "", "`", "")
+
+// withID returns every entry that an id could mean, whoever asks.
+func (c *Catalog) withID(name string) []*Entry {
+	if name == "" {
+		return c.entries
+	}
+	return c.byID[strings.ToLower(name)]
+}
+
+func (c *Catalog) withReference(name string) []*Entry {
+	return c.byReference()[unquoted.Replace(strings.ToLower(name))]
 }
 
 // Entries returns the exposes in the order they were given.
 func (c *Catalog) Entries() []*Entry { return c.entries }
 
-// Port returns the expose of a catalog that has only one, as a list for a
-// Plan, and otherwise nothing. Its policy guards calls that name no expose.
+// Port returns the expose of an output port, and nothing for any other catalog.
+// Its policy guards every call, also one that was too faulty to name an expose.
 func (c *Catalog) Port() []*Entry {
-	if len(c.entries) != 1 {
+	if !c.port {
 		return nil
 	}
 	return c.entries

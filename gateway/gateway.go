@@ -87,7 +87,7 @@ func (g *Gateway) CallTool(ctx context.Context, req Request) Result {
 	if tool == nil {
 		name := clip(req.Name)
 		tool = &Tool{ToolInfo: ToolInfo{Name: name}, Plan: func(*Call, json.RawMessage) (Plan, error) {
-			return Plan{Exposes: g.Catalog.Port()}, unknownTool(name, g.registry.offeredNames)
+			return Plan{}, unknownTool(name, g.registry.offeredNames)
 		}}
 	}
 	return g.serve(ctx, tool.Name, tool, req)
@@ -100,8 +100,7 @@ func (g *Gateway) ReadResource(ctx context.Context, req Request) Result {
 		read := &resourceArguments{}
 		read.uri.Set(clip(req.Name))
 		if resource == nil {
-			return Plan{Exposes: g.Catalog.Port(), Arguments: read},
-				Refuse(ResourceNotFound, "This server has no such resource.", "Use a URI from resources/list.")
+			return Plan{Arguments: read}, Refuse(ResourceNotFound, "This server has no such resource.", "Use a URI from resources/list.")
 		}
 		plan := resource.Plan(call)
 		plan.Arguments = read

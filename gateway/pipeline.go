@@ -48,6 +48,9 @@ func (c *Call) decide(ctx context.Context) (err error) {
 	}
 	var planErr error
 	c.plan, planErr = c.tool.Plan(c, c.request.Arguments)
+	if c.plan.Exposes == nil {
+		c.plan.Exposes = c.Catalog().Port()
+	}
 	if err := c.passGates(); err != nil {
 		return err
 	}
@@ -70,8 +73,11 @@ func (c *Call) decide(ctx context.Context) (err error) {
 // passGates applies each expose's policy, and resolves its row filter.
 func (c *Call) passGates() error {
 	caller := c.request.Caller
+	if c.gateway.registry.turnedOff[c.tool.Name] {
+		return policyDenied(contracts.ToolNotAllowed, caller)
+	}
 	for _, e := range c.plan.Exposes {
-		if reason := e.Decide(c.tool.Name, &caller.Caller); reason != contracts.Allowed {
+		if reason := c.decision(e, c.tool.Name); reason != contracts.Allowed {
 			return policyDenied(reason, caller)
 		}
 	}
@@ -93,11 +99,9 @@ func (c *Call) passGates() error {
 func (c *Call) runBehindBreaker(ctx context.Context) error {
 	var breaker limiter.Breaker
 	if c.tool.ReadsRows {
-		location, err := c.plan.Exposes[0].Locate()
-		if err != nil {
+		if err := c.connect(); err != nil {
 			return err
 		}
-		c.connection = location.conn
 		breaker = c.gateway.Breaker
 		breaker.Key = c.connection.name
 	}
@@ -111,6 +115,26 @@ func (c *Call) runBehindBreaker(ctx context.Context) error {
 		_ = c.gateway.Limiter.Report(context.WithoutCancel(ctx), breaker, admitted, outcome(err))
 	}
 	return err
+}
+
+// connect finds the one engine connection that the call's exposes share.
+func (c *Call) connect() error {
+	for _, e := range c.plan.Exposes {
+		location, err := e.Locate()
+		if err != nil {
+			return err
+		}
+		if c.connection != nil && c.connection != location.conn {
+			return Refuse(QueryValidationError,
+				fmt.Sprintf("The exposes %s and %s are on different engines, so one call cannot read both.", c.plan.Exposes[0].ID, e.ID),
+				"Read each in a call of its own, and combine the answers.")
+		}
+		c.connection = location.conn
+	}
+	if c.connection == nil {
+		return Refuse(QueryValidationError, "The call reads no expose.", "Name an expose to read.")
+	}
+	return nil
 }
 
 // outcome keeps a caller's bad or slow query from counting against the engine.

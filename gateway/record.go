@@ -55,6 +55,9 @@ func (c *Call) record(refusal *Refusal) *ledger.Access {
 		r.Reason = cmp.Or(refusal.recordedReason, refusal.Reason, string(refusal.Code))
 		r.AnnotatedMessage = cmp.Or(refusal.detail, refusal.Message)
 	}
+	if c.concealed != nil && refusal != nil {
+		r.Decision, r.Reason = ledger.Deny, string(c.decision(c.concealed, ""))
+	}
 	c.gateway.nameExposes(r, c.exposes())
 	return r
 }
@@ -62,10 +65,14 @@ func (c *Call) record(refusal *Refusal) *ledger.Access {
 // exposes are those that the call was about. One that was refused before it was
 // planned is about the port it came to.
 func (c *Call) exposes() []*Entry {
-	if c.plan.Exposes != nil {
+	switch {
+	case c.concealed != nil:
+		return append([]*Entry{c.concealed}, c.plan.Exposes...)
+	case c.plan.Exposes != nil:
 		return c.plan.Exposes
+	default:
+		return c.Catalog().Port()
 	}
-	return c.Catalog().Port()
 }
 
 // nameExposes lists every expose with its share of the tokens. FLUID's keys

@@ -67,6 +67,10 @@ type Refusal struct {
 	RetryAfter   int64     `json:"retry_after_seconds,omitzero"`
 	NextCall     *NextCall `json:"next_call,omitzero"`
 	FoundToken   string    `json:"found_token,omitzero"`
+	// Position is where FoundToken is in the caller's SQL, in characters from 1.
+	Position int `json:"position,omitzero"`
+	// Meant is the name that FoundToken was probably meant to be, for a tool to build a NextCall on.
+	Meant string `json:"-"`
 
 	// recordedReason and detail stand in the record in place of Reason and
 	// Message, where the operator is told more than the caller.

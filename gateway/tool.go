@@ -31,7 +31,7 @@ type Resource struct {
 
 // Plan is a call that has been understood but not yet admitted.
 type Plan struct {
-	// Exposes are all that the call reads. They share one engine connection.
+	// Exposes are all that the call reads, each once, from Call.Find.
 	Exposes []*Entry
 	// Arguments are summarised in the record.
 	Arguments arguments.Set
@@ -62,8 +62,9 @@ func (e *TooLarge) Error() string { return fmt.Sprintf("an answer of at least %d
 // Typed makes a Tool whose schema and decoding both come from the fields of A.
 // plan is called also when the arguments are faulty, with those that could be
 // read, so that it can name the exposes whose policies guard the error.
-func Typed[A any, P arguments.SetPointer[A]](tool Tool, plan func(*Call, P) (Plan, error)) Tool {
-	tool.InputSchema = arguments.Schema(P(new(A)))
+// The unlisted arguments are accepted, but left out of the schema.
+func Typed[A any, P arguments.SetPointer[A]](tool Tool, unlisted []string, plan func(*Call, P) (Plan, error)) Tool {
+	tool.InputSchema = arguments.Schema(P(new(A)), unlisted)
 	tool.Plan = func(call *Call, raw json.RawMessage) (Plan, error) {
 		args := P(new(A))
 		fault := arguments.Decode(raw, args)
@@ -83,6 +84,7 @@ func Typed[A any, P arguments.SetPointer[A]](tool Tool, plan func(*Call, P) (Pla
 type registry struct {
 	tools     map[string]*Tool
 	resources map[string]*Resource
+	turnedOff map[string]bool
 	// The rest leave out what the operator has turned off.
 	offeredNames     []string
 	offeredTools     []ToolInfo
@@ -90,13 +92,13 @@ type registry struct {
 }
 
 func newRegistry(tools []Tool, resources []Resource, offered func(tool string) bool) (registry, error) {
-	r := registry{tools: map[string]*Tool{}, resources: map[string]*Resource{}}
+	r := registry{tools: map[string]*Tool{}, resources: map[string]*Resource{}, turnedOff: map[string]bool{}}
 	for _, tool := range tools {
 		if r.tools[tool.Name] != nil {
 			return registry{}, fmt.Errorf("two tools are named %q", tool.Name)
 		}
 		r.tools[tool.Name] = &tool
-		if offered(tool.Name) {
+		if r.turnedOff[tool.Name] = !offered(tool.Name); !r.turnedOff[tool.Name] {
 			r.offeredNames = append(r.offeredNames, tool.Name)
 			r.offeredTools = append(r.offeredTools, tool.ToolInfo)
 		}

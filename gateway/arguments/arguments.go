@@ -68,9 +68,10 @@ type Fault struct {
 }
 
 // Schema returns the JSON Schema of a set, in the subset that every model's API accepts.
-func Schema(set Set) json.RawMessage {
+func Schema(set Set, unlisted []string) json.RawMessage {
 	out := []byte(`{"type":"object","properties":{`)
-	for i, field := range set.Fields() {
+	listed := slices.DeleteFunc(set.Fields(), func(f Field) bool { return slices.Contains(unlisted, f.Name) })
+	for i, field := range listed {
 		out = appendKey(out, i, field.Name)
 		out = append(out, "{"+field.Value.schema()+`,"description":`...)
 		out = append(appendString(out, field.Description), '}')

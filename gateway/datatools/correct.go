@@ -1,9 +1,7 @@
 package datatools
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sluice/sluice/contracts"
 	"github.com/sluice/sluice/gateway"
@@ -11,12 +9,8 @@ import (
 	"github.com/sluice/sluice/gateway/compile"
 )
 
-const (
-	// maxListed keeps a refusal small when an expose has thousands of names.
-	maxListed = 40
-	// maxCorrections bounds the work spent on a query full of wrong names.
-	maxCorrections = 5
-)
+// maxCorrections bounds the work spent on a query full of wrong names.
+const maxCorrections = 5
 
 // refuse words a query's fault, with the query that was probably meant.
 func (p *queryPlan) refuse(fault *compile.Error, columns []string) *gateway.Refusal {
@@ -26,7 +20,7 @@ func (p *queryPlan) refuse(fault *compile.Error, columns []string) *gateway.Refu
 		r.NextCall = p.call.Suggest(queryTool, corrected)
 		r.Instructions = []string{"Make the next_call if it asks what you meant; otherwise choose among the valid names."}
 	} else {
-		r.NextCall = p.call.Suggest(describeTool, &describeArguments{})
+		r.NextCall = suggestDescribe(p.call, p.entry)
 		r.Instructions = []string{"Choose among the metrics, measures, dimensions and columns that describe lists, and call again."}
 	}
 	return r
@@ -36,11 +30,7 @@ func listing(valid []string) string {
 	if len(valid) == 0 {
 		return ""
 	}
-	text := " Valid names: " + strings.Join(valid[:min(len(valid), maxListed)], ", ")
-	if len(valid) > maxListed {
-		text += fmt.Sprintf(" and %d more", len(valid)-maxListed)
-	}
-	return text + "."
+	return " Valid names: " + gateway.Listing(valid) + "."
 }
 
 // corrected returns arguments that resolve, or nil when none are near enough.

@@ -5,7 +5,9 @@ package datatools
 import (
 	"slices"
 
+	"github.com/sluice/sluice/contracts"
 	"github.com/sluice/sluice/gateway"
+	"github.com/sluice/sluice/gateway/arguments"
 )
 
 // The tools' names.
@@ -15,33 +17,84 @@ const (
 	queryTool    = "query"
 )
 
+// Names are FLUID's data tools, which an operator may allow or deny.
+var Names = []string{describeTool, sampleTool, queryTool, "query_sql"}
+
 // Guide tells an agent how to use the tools.
 const Guide = "This server gives read-only access to data under a contract. Call describe first: it lists the columns, " +
 	"metrics and dimensions that you may use, and rules that you must follow. Use sample to see rows, and query for totals. " +
 	"Some values are masked and some rows filtered; no argument changes that. " +
 	"A refusal is one JSON object: follow its instructions, and make its next_call if it has one."
 
-// Tools returns the data tools for a catalog. No answer has more than maxRows rows.
-func Tools(catalog *gateway.Catalog, maxRows int) []gateway.Tool {
-	tools := []gateway.Tool{describe(), sample(rowCap(maxRows))}
-	if slices.ContainsFunc(catalog.Entries(), HasSemantics) {
-		tools = append(tools, query(rowCap(maxRows)))
+// Options are the operator's settings for the data tools.
+type Options struct {
+	// MaxRows is the most rows in any answer.
+	MaxRows int
+	// AllowSQL offers query_sql.
+	AllowSQL bool
+}
+
+// Tools returns the data tools for a catalog.
+func Tools(catalog *gateway.Catalog, options Options) []gateway.Tool {
+	k := kit{Options: options}
+	if catalog.Port() != nil {
+		k.unlisted = []string{"expose"}
+	}
+	tools := []gateway.Tool{k.describe(), k.sample()}
+	if slices.ContainsFunc(catalog.Entries(), func(e *gateway.Entry) bool { return HasSemantics(e.Expose) }) {
+		tools = append(tools, k.query())
 	}
 	return tools
 }
 
 // HasSemantics reports whether an expose has anything for the query tool.
-func HasSemantics(e *gateway.Entry) bool {
+func HasSemantics(e *contracts.Expose) bool {
 	return len(e.Semantics.Metrics)+len(e.Semantics.Measures)+len(e.Semantics.Dimensions) > 0
 }
 
-// rowCap is the operator's cap on rows.
-type rowCap int
+// kit is what the tools are made with.
+type kit struct {
+	Options
+	// unlisted are the arguments that this server's callers have no need of.
+	unlisted []string
+}
 
-// clamp brings a limit within the operator's cap and the contract's.
-func (c rowCap) clamp(limit int, e *gateway.Entry) int {
-	if e.MaxSampleRows > 0 {
-		limit = min(limit, e.MaxSampleRows)
+// clamp brings a limit within the operator's cap and each contract's.
+func (k kit) clamp(limit int, exposes ...*gateway.Entry) int {
+	for _, e := range exposes {
+		if e.MaxSampleRows > 0 {
+			limit = min(limit, e.MaxSampleRows)
+		}
 	}
-	return max(1, min(limit, int(c)))
+	return max(1, min(limit, k.MaxRows))
+}
+
+// exposeArgument names the expose that a tool is to read.
+type exposeArgument struct{ expose arguments.Name }
+
+func (a *exposeArgument) field() arguments.Field {
+	return arguments.Field{Name: "expose", Description: "The expose's id, or its product's id and its own with a dot between.", Value: &a.expose}
+}
+
+// find refuses a wrong name with a next_call that describes the expose which was probably meant.
+func (a *exposeArgument) find(call *gateway.Call) (*gateway.Entry, error) {
+	e, refusal := call.Find(string(a.expose))
+	if refusal == nil {
+		return e, nil
+	}
+	if refusal.Meant != "" {
+		var meant describeArguments
+		meant.expose.Set(refusal.Meant)
+		refusal.NextCall = call.Suggest(describeTool, &meant)
+	}
+	return nil, refusal
+}
+
+// suggestDescribe is the call that lists what a caller may use of an expose.
+func suggestDescribe(call *gateway.Call, e *gateway.Entry) *gateway.NextCall {
+	var args describeArguments
+	if call.Catalog().Port() == nil {
+		args.expose.Set(call.Name(e))
+	}
+	return call.Suggest(describeTool, &args)
 }

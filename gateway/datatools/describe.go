@@ -11,10 +11,13 @@ import (
 	"github.com/sluice/sluice/gateway/arguments"
 )
 
-type describeArguments struct{ from arguments.Count }
+type describeArguments struct {
+	exposeArgument
+	from arguments.Count
+}
 
 func (a *describeArguments) Fields() []arguments.Field {
-	return []arguments.Field{{
+	return []arguments.Field{a.field(), {
 		Name:        "from",
 		Description: "Where to go on with a long description. Leave it out at first, then take it from next_call.",
 		Value:       &a.from,
@@ -48,22 +51,26 @@ type binding struct {
 // capabilities is constant in FLUID. What a caller may use is in tools/list.
 const capabilities = `{"describe":true,"sample":true,"query":true,"query_sql":true,"lineage":false,"quality":false}`
 
-func describe() gateway.Tool {
+func (k kit) describe() gateway.Tool {
 	return gateway.Typed(gateway.Tool{ToolInfo: gateway.ToolInfo{
 		Name:        describeTool,
 		Description: "Returns the columns, metrics and dimensions that you may use, and the rules for using the data. Call it first.",
 		ReadOnly:    true,
-	}}, func(call *gateway.Call, args *describeArguments) (gateway.Plan, error) {
-		exposes := call.Catalog().Port()
-		return gateway.Plan{Exposes: exposes, Run: func(_ context.Context, grant *gateway.Grant) (gateway.Answer, error) {
-			text, err := describePage(call, exposes[0], max(1, args.from.Or(1)), grant.MaxBytes)
+	}}, k.unlisted, func(call *gateway.Call, args *describeArguments) (gateway.Plan, error) {
+		e, err := args.find(call)
+		if err != nil {
+			return gateway.Plan{}, err
+		}
+		return gateway.Plan{Exposes: []*gateway.Entry{e}, Run: func(_ context.Context, grant *gateway.Grant) (gateway.Answer, error) {
+			text, err := describePage(call, e, *args, grant.MaxBytes)
 			return gateway.Answer{Text: text}, err
 		}}, nil
 	})
 }
 
 // describePage returns as many parts as fit, starting at one that is counted from 1.
-func describePage(call *gateway.Call, e *gateway.Entry, from, maxBytes int) ([]byte, error) {
+func describePage(call *gateway.Call, e *gateway.Entry, args describeArguments, maxBytes int) ([]byte, error) {
+	from := max(1, args.from.Or(1))
 	location, err := e.Locate()
 	if err != nil {
 		return nil, err
@@ -74,7 +81,6 @@ func describePage(call *gateway.Call, e *gateway.Entry, from, maxBytes int) ([]b
 		return nil, err
 	}
 	startingAt := func(part int) *gateway.NextCall {
-		var args describeArguments
 		args.from.Set(part)
 		return call.Suggest(describeTool, &args)
 	}

@@ -11,6 +11,7 @@ import (
 )
 
 type queryArguments struct {
+	exposeArgument
 	metric, measure arguments.Name
 	dimensions      arguments.Names
 	filters         arguments.Filters
@@ -19,6 +20,7 @@ type queryArguments struct {
 
 func (a *queryArguments) Fields() []arguments.Field {
 	return append([]arguments.Field{
+		a.field(),
 		{Name: "metric", Description: "A metric from describe. Give this or measure.", Value: &a.metric},
 		{Name: "measure", Description: "A measure from describe. Give this or metric.", Value: &a.measure},
 		{Name: "dimensions", Description: "Dimensions or columns to group by.", Value: &a.dimensions},
@@ -34,7 +36,7 @@ func (a *queryArguments) question() compile.Question {
 	return q
 }
 
-func query(rows rowCap) gateway.Tool {
+func (k kit) query() gateway.Tool {
 	return gateway.Typed(gateway.Tool{
 		ToolInfo: gateway.ToolInfo{
 			Name:        queryTool,
@@ -42,15 +44,16 @@ func query(rows rowCap) gateway.Tool {
 			ReadOnly:    true,
 		},
 		ReadsRows: true,
-	}, func(call *gateway.Call, args *queryArguments) (gateway.Plan, error) {
-		exposes := call.Catalog().Port()
-		p := &queryPlan{call: call, args: args, entry: exposes[0], view: call.View(exposes[0])}
-		p.limit = rows.clamp(args.limit.Or(math.MaxInt), p.entry)
-		var err error
+	}, k.unlisted, func(call *gateway.Call, args *queryArguments) (gateway.Plan, error) {
+		e, err := args.find(call)
+		if err != nil {
+			return gateway.Plan{}, err
+		}
+		p := &queryPlan{call: call, args: args, entry: e, view: call.View(e), limit: k.clamp(args.limit.Or(math.MaxInt), e)}
 		if columns := compile.DeclaredColumns(p.entry.Expose, p.view); columns != nil {
 			err = p.resolve(columns)
 		}
-		return gateway.Plan{Exposes: exposes, Run: p.run}, err
+		return gateway.Plan{Exposes: []*gateway.Entry{e}, Run: p.run}, err
 	})
 }
 

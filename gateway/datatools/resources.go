@@ -35,7 +35,7 @@ func resource(e *gateway.Entry, body func(*contracts.View) []byte, info gateway.
 		return gateway.Plan{Exposes: []*gateway.Entry{e}, Run: func(_ context.Context, grant *gateway.Grant) (gateway.Answer, error) {
 			text := body(call.View(e))
 			if len(text) > grant.MaxBytes {
-				return gateway.Answer{}, &gateway.TooLarge{Bytes: len(text), Smaller: call.Suggest(describeTool, &describeArguments{})}
+				return gateway.Answer{}, &gateway.TooLarge{Bytes: len(text), Smaller: suggestDescribe(call, e)}
 			}
 			return gateway.Answer{Text: text}, nil
 		}}

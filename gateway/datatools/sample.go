@@ -11,13 +11,16 @@ import (
 
 const defaultSampleRows = 10
 
-type sampleArguments struct{ rowArguments }
-
-func (a *sampleArguments) Fields() []arguments.Field {
-	return a.fields("How many rows. The default is 10, and the server caps it.")
+type sampleArguments struct {
+	exposeArgument
+	rowArguments
 }
 
-func sample(rows rowCap) gateway.Tool {
+func (a *sampleArguments) Fields() []arguments.Field {
+	return append([]arguments.Field{a.field()}, a.fields("How many rows. The default is 10, and the server caps it.")...)
+}
+
+func (k kit) sample() gateway.Tool {
 	return gateway.Typed(gateway.Tool{
 		ToolInfo: gateway.ToolInfo{
 			Name:        sampleTool,
@@ -25,17 +28,20 @@ func sample(rows rowCap) gateway.Tool {
 			ReadOnly:    true,
 		},
 		ReadsRows: true,
-	}, func(call *gateway.Call, args *sampleArguments) (gateway.Plan, error) {
-		exposes := call.Catalog().Port()
-		return gateway.Plan{Exposes: exposes, Run: func(ctx context.Context, grant *gateway.Grant) (gateway.Answer, error) {
+	}, k.unlisted, func(call *gateway.Call, args *sampleArguments) (gateway.Plan, error) {
+		e, err := args.find(call)
+		if err != nil {
+			return gateway.Plan{}, err
+		}
+		return gateway.Plan{Exposes: []*gateway.Entry{e}, Run: func(ctx context.Context, grant *gateway.Grant) (gateway.Answer, error) {
 			requested := args.limit.Or(defaultSampleRows)
-			limit := rows.clamp(requested, exposes[0])
+			limit := k.clamp(requested, e)
 			statement, err := compile.Sample(grant.Relations[0], limit)
 			if err != nil {
 				return gateway.Answer{}, err
 			}
 			t := table{
-				exposeID: exposes[0].ID, statement: statement, limit: limit, arrays: args.format.Arrays,
+				exposeID: e.ID, statement: statement, limit: limit, arrays: args.format.Arrays,
 				ending: fmt.Appendf(nil, `,"requestedLimit":%d,"effectiveLimit":%d`, requested, limit),
 				withLimit: func(n int) *gateway.NextCall {
 					smaller := *args
