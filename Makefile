@@ -1,0 +1,29 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+LINT_VERSION := v2.15.0
+LINT := .tools/golangci-lint-$(LINT_VERSION)
+
+.PHONY: build demo test lint bench servers
+
+build:
+	go build -ldflags "-X github.com/sluice/sluice/cmd.release=$(VERSION)" -o bin/sluice ./cmd/sluice
+
+demo: build
+	bin/sluice demo
+
+# The tests start and stop the servers themselves, on free loopback ports.
+test: servers
+	go test -timeout 40m ./...
+
+lint: $(LINT)
+	go vet ./...
+	$(LINT) run ./...
+
+bench: build servers
+	go run ./integration/bench -sluice bin/sluice
+
+servers:
+	@sh integration/servers/install.sh
+
+$(LINT):
+	GOBIN="$(CURDIR)/.tools" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	mv .tools/golangci-lint $@

@@ -1,0 +1,164 @@
+package cmd
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/sluice/sluice/contracts"
+	"github.com/sluice/sluice/drivers"
+	"github.com/sluice/sluice/gateway"
+	"github.com/sluice/sluice/gateway/datatools"
+)
+
+// contractOptions say how a contract is read.
+type contractOptions struct{ contracts.Options }
+
+func (o *contractOptions) flags() []cli.Flag {
+	env := setting{name: "env", usage: "merge the overlay of this `NAME`"}.text(&o.Env, "")
+	env.Aliases = []string{"e"}
+	return []cli.Flag{
+		env,
+		setting{"ref-root", "FLUID_REF_ROOT", "the `DIR` that $ref targets may lie in (default: the contract's)"}.text(&o.RefRoot, ""),
+	}
+}
+
+func (o *contractOptions) reading(c *cli.Context) contracts.Options {
+	options := o.Options
+	options.Warn = func(warning string) { notice(c.App.ErrWriter, "%s", warning) }
+	return options
+}
+
+func (o *contractOptions) load(c *cli.Context, path string) (*contracts.Product, error) {
+	path, err := absolute(path)
+	if err != nil {
+		return nil, err
+	}
+	product, err := contracts.Load(path, o.reading(c))
+	return product, misuse(err)
+}
+
+// portOptions pick an expose and say where its data may be.
+type portOptions struct {
+	contractOptions
+	exposeID      string
+	readablePaths []string
+}
+
+func (o *portOptions) flags() []cli.Flag {
+	return append(o.contractOptions.flags(),
+		setting{name: "expose-id", usage: "the `ID` of the expose, when the contract has several"}.text(&o.exposeID, ""),
+		setting{name: "readable-paths", usage: "a `LIST` of the folders that data files may lie in (default: the contract's)"}.list(&o.readablePaths),
+	)
+}
+
+func (o *portOptions) expose(c *cli.Context, path string) (*contracts.Expose, error) {
+	product, err := o.load(c, path)
+	if err != nil {
+		return nil, err
+	}
+	expose, err := product.Expose(o.exposeID)
+	return expose, misuse(err)
+}
+
+// selection is what a path stands for: one expose of a file, or all those below a directory.
+type selection struct {
+	exposes []*contracts.Expose
+	dir     string
+}
+
+func (o *portOptions) selection(c *cli.Context, path string) (selection, error) {
+	path, err := absolute(path)
+	if err != nil {
+		return selection{}, err
+	}
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		expose, err := o.expose(c, path)
+		return selection{exposes: []*contracts.Expose{expose}}, err
+	}
+	if o.exposeID != "" {
+		return selection{}, misusef("--expose-id picks from one contract, and %s is a directory: name the contract's file", path)
+	}
+	products, faults, err := contracts.LoadDir(path, o.reading(c))
+	if err != nil {
+		return selection{}, misuse(err)
+	}
+	for _, fault := range faults {
+		notice(c.App.ErrWriter, "a contract is left out: %v", fault)
+	}
+	found := selection{dir: path}
+	for _, product := range products {
+		found.exposes = append(found.exposes, product.Exposes...)
+	}
+	if found.exposes == nil {
+		return selection{}, misusef("there is no contract to serve below %s: a contract's name ends in .fluid.yaml, .fluid.yml or .fluid.json", path)
+	}
+	return found, nil
+}
+
+func (o *portOptions) settings(log *slog.Logger) (drivers.Settings, error) {
+	settings := drivers.Settings{LookupEnv: lookupFor(log)}
+	for _, path := range o.readablePaths {
+		path, err := absolute(path)
+		if err != nil {
+			return settings, err
+		}
+		settings.ReadablePaths = append(settings.ReadablePaths, path)
+	}
+	return settings, nil
+}
+
+func (p *program) catalog(served selection, settings drivers.Settings, pseudonymKey []byte) (*gateway.Catalog, error) {
+	engines, err := drivers.NewRegistry(p.engines...)
+	if err != nil {
+		return nil, misuse(err)
+	}
+	if served.dir == "" {
+		return gateway.NewPort(served.exposes[0], engines, settings, pseudonymKey), nil
+	}
+	return gateway.NewCatalog(served.exposes, engines, settings, pseudonymKey), nil
+}
+
+// ruleOptions replace a contract's lists, and add the lists of tools.
+type ruleOptions struct{ contracts.Rules }
+
+func (o *ruleOptions) flags() []cli.Flag {
+	return []cli.Flag{
+		setting{name: "allow-tools", usage: "offer only this `LIST` of tools"}.list(&o.AllowedTools),
+		setting{name: "deny-tools", usage: "hide and refuse this `LIST` of tools"}.list(&o.DeniedTools),
+		setting{name: "allow-models", usage: "replace allowedModels with this `LIST`"}.list(&o.AllowedModels),
+		setting{name: "deny-models", usage: "replace deniedModels with this `LIST`"}.list(&o.DeniedModels),
+		setting{name: "allow-use-cases", usage: "replace allowedUseCases with this `LIST`"}.list(&o.AllowedUseCases),
+		setting{name: "deny-use-cases", usage: "replace deniedUseCases with this `LIST`"}.list(&o.DeniedUseCases),
+	}
+}
+
+func (o *ruleOptions) replacesContract() bool {
+	return o.AllowedModels != nil || o.DeniedModels != nil || o.AllowedUseCases != nil || o.DeniedUseCases != nil
+}
+
+func (o *ruleOptions) apply(e *contracts.Expose) (*contracts.Expose, error) {
+	for _, name := range slices.Concat(o.AllowedTools, o.DeniedTools) {
+		if !slices.Contains(datatools.Names, name) {
+			return nil, misuse(fmt.Errorf("there is no tool %q to allow or deny%s; the tools are %q", name, didYouMean(name, datatools.Names), datatools.Names))
+		}
+	}
+	rules := e.Rules
+	rules.DeniedTools = o.DeniedTools
+	if len(o.AllowedTools) > 0 { // for tools alone, an empty list means all
+		rules.AllowedTools = o.AllowedTools
+	}
+	replace := func(list *[]string, with []string) {
+		if with != nil {
+			*list = with
+		}
+	}
+	replace(&rules.AllowedModels, o.AllowedModels)
+	replace(&rules.DeniedModels, o.DeniedModels)
+	replace(&rules.AllowedUseCases, o.AllowedUseCases)
+	replace(&rules.DeniedUseCases, o.DeniedUseCases)
+	return e.WithRules(rules), nil
+}

@@ -1,0 +1,165 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/sluice/sluice/contracts"
+	"github.com/sluice/sluice/gateway"
+	"github.com/sluice/sluice/gateway/datatools"
+)
+
+// diagnosis is FLUID's report. One that failed before an expose was chosen has only a status and a detail.
+type diagnosis struct {
+	Status string `json:"status"`
+	Detail string `json:"detail,omitempty"`
+	*examined
+}
+
+type examined struct {
+	ExposeID string `json:"exposeId"`
+	Contract string `json:"contract"`
+	Binding  struct {
+		Platform       string `json:"platform"`
+		Format         string `json:"format"`
+		TableReference string `json:"tableReference"`
+		Dialect        string `json:"dialect"`
+	} `json:"binding"`
+	Tools            []string `json:"tools"`
+	SemanticsPresent bool     `json:"semanticsPresent"`
+	Checks           []check  `json:"checks"`
+}
+
+type check struct {
+	Name   string       `json:"name"`
+	Status string       `json:"status"`
+	Detail fmt.Stringer `json:"detail"`
+}
+
+type remark string
+
+func (r remark) String() string { return string(r) }
+
+type health struct {
+	Status    string  `json:"status"`
+	Detail    string  `json:"detail"`
+	Engine    string  `json:"engine"`
+	LatencyMs float64 `json:"latency_ms"`
+}
+
+func (h health) String() string { return fmt.Sprintf("%s (%.0f ms)", h.Detail, h.LatencyMs) }
+
+const (
+	statusOK   = "ok"
+	statusFail = "fail"
+)
+
+type doctorOptions struct {
+	portOptions
+	logOptions
+	timeout time.Duration
+	asJSON  bool
+}
+
+func (p *program) doctorCommand() *cli.Command {
+	var o doctorOptions
+	return &cli.Command{
+		Name:        "doctor",
+		Usage:       "check that a contract loads and its data can be read",
+		ArgsUsage:   "CONTRACT",
+		Description: "Example: sluice doctor orders.fluid.yaml",
+		Flags:       slices.Concat(o.portOptions.flags(), o.logOptions.flags(), []cli.Flag{timeoutFlag(&o.timeout), jsonFlag(&o.asJSON)}),
+		Action: func(c *cli.Context) error {
+			args, err := positional(c, 1, 1)
+			if err != nil {
+				return err
+			}
+			d := diagnosis{Status: statusFail}
+			if d.examined, err = p.examine(c, &o, args[0]); err != nil {
+				d.Detail = err.Error()
+			} else if !slices.ContainsFunc(d.Checks, func(c check) bool { return c.Status != statusOK }) {
+				d.Status = statusOK
+			}
+			if o.asJSON {
+				err = printJSON(c.App.Writer, d)
+			} else {
+				err = d.print(c.App.Writer)
+			}
+			if err == nil && d.Status != statusOK {
+				return errReported
+			}
+			return err
+		},
+	}
+}
+
+func (p *program) examine(c *cli.Context, o *doctorOptions, path string) (_ *examined, err error) {
+	expose, err := o.expose(c, path)
+	if err != nil {
+		return nil, err
+	}
+	settings, err := o.settings(o.logger(c))
+	if err != nil {
+		return nil, err
+	}
+	if settings.TempDir, err = os.MkdirTemp("", "sluice-"); err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(settings.TempDir)
+	catalog, err := p.catalog(selection{exposes: []*contracts.Expose{expose}}, settings, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, catalog.Close()) }()
+
+	found := &examined{ExposeID: expose.ID, Contract: expose.Product.Path, SemanticsPresent: datatools.HasSemantics(expose)}
+	found.Binding.Platform, found.Binding.Format = expose.Binding.Platform, expose.Binding.Format
+	for _, tool := range datatools.Tools(catalog, datatools.Options{}) {
+		found.Tools = append(found.Tools, tool.Name)
+	}
+	ctx, cancel := context.WithTimeout(c.Context, o.timeout)
+	defer cancel()
+	found.checkEngine(ctx, catalog.Port()[0])
+	return found, nil
+}
+
+func (e *examined) checkEngine(ctx context.Context, entry *gateway.Entry) {
+	location, err := entry.Locate()
+	if err != nil {
+		e.Checks = append(e.Checks, check{"driver_load", statusFail, remark(err.Error())})
+		return
+	}
+	engine := location.Engine.Dialect.Name
+	e.Binding.TableReference, e.Binding.Dialect = location.Source.Reference, engine
+	e.Checks = append(e.Checks, check{"driver_load", statusOK, remark(engine)})
+
+	started := time.Now()
+	err = entry.Probe(ctx)
+	status, h := statusOK, health{statusOK, engine + "-ok", engine, float64(time.Since(started).Microseconds()) / 1000}
+	if err != nil {
+		status, h.Status, h.Detail = statusFail, "unavailable", err.Error()
+	}
+	e.Checks = append(e.Checks, check{"engine_health", status, h})
+}
+
+func (d diagnosis) print(w io.Writer) error {
+	if d.examined == nil {
+		_, err := fmt.Fprintf(w, "%s: %s\n", d.Status, d.Detail)
+		return err
+	}
+	text := fmt.Sprintf("%s in %s\n  binding: %s/%s %s\n  tools:   %s\n",
+		d.ExposeID, d.Contract, d.Binding.Platform, d.Binding.Format, d.Binding.TableReference, strings.Join(d.Tools, ", "))
+	for _, c := range d.Checks {
+		text += fmt.Sprintf("  %-4s %s: %s\n", c.Status, c.Name, c.Detail)
+	}
+	_, err := io.WriteString(w, text)
+	return err
+}

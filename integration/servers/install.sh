@@ -1,0 +1,66 @@
+#!/bin/sh
+# Installs what the tests need and this machine lacks. Run from the repository's root.
+set -eu
+
+PATH="$PATH:/usr/sbin:/usr/local/sbin"
+have() { command -v "$1" >/dev/null 2>&1; }
+
+if have apt-get; then
+	manager=apt-get postgres=postgresql redis=redis-server node="nodejs npm"
+elif have dnf; then
+	manager=dnf postgres=postgresql-server redis=redis node="nodejs npm"
+elif have brew; then
+	manager=brew postgres=postgresql redis=redis node=node
+else
+	manager='' postgres=postgresql redis=redis node=nodejs
+fi
+
+missing=
+have initdb || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || missing="$missing $postgres"
+have pgbouncer || missing="$missing pgbouncer"
+have redis-server || missing="$missing $redis"
+have npm || missing="$missing $node"
+
+if [ -n "$missing" ]; then
+	if [ -z "$manager" ]; then
+		echo "The tests need:$missing. Install them, then run this again." >&2
+		exit 1
+	fi
+	echo "The tests need:$missing. Installing them with $manager."
+	sudo=
+	[ "$(id -u)" = 0 ] || sudo=sudo
+	# shellcheck disable=SC2086 # $missing is a list of words
+	case $manager in
+	apt-get)
+		$sudo apt-get update -qq
+		$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
+		;;
+	dnf) $sudo dnf install -y $missing ;;
+	brew) brew install $missing ;;
+	esac
+fi
+
+# from_npm FOLDER PACKAGE@VERSION installs a package under .tools, once.
+from_npm() {
+	[ "$(cat ".tools/$1/installed" 2>/dev/null)" = "$2" ] && return
+	echo "The tests need $2. Installing it with npm, under .tools/$1."
+	mkdir -p ".tools/$1"
+	npm install --prefix ".tools/$1" --no-audit --no-fund --ignore-scripts --loglevel=error "$2"
+	echo "$2" >".tools/$1/installed"
+}
+
+# The MCP conformance suite needs a newer Node.js than most distributions have.
+recent() { "$1" -e 'process.exit(parseInt(process.versions.node) >= 22 ? 0 : 1)' 2>/dev/null; }
+if ! recent node && ! recent .tools/node/bin/node; then
+	rm -rf .tools/node
+	if have micromamba; then
+		echo "The tests need Node.js 22. Installing it from conda-forge, under .tools/node."
+		micromamba create --yes --quiet --prefix "$PWD/.tools/node" --channel conda-forge 'nodejs>=22'
+	else
+		build=$(node -p '`node-${process.platform}-${process.arch}`')
+		from_npm node "$build@22"
+		ln -s "node_modules/$build/bin" .tools/node/bin
+	fi
+fi
+
+from_npm conformance @modelcontextprotocol/conformance@0.2.0-alpha.11
