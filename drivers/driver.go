@@ -75,6 +75,9 @@ type Table struct {
 	SQL string
 	// Columns are the engine's names, in its order and spelling.
 	Columns []string
+	// Types are the columns' types by their names in PostgreSQL's catalog, such
+	// as int4, numeric, timestamptz or _text. One that has no such name is empty.
+	Types []string
 }
 
 // Statement is SQL with its arguments.
@@ -91,6 +94,22 @@ type Statement struct {
 	MaxRowBytes int
 	// RequestID tags the statement on engines that have tags.
 	RequestID string
+	// Untrusted marks a statement whose shape a caller chose. An engine inside
+	// this process runs it where it can be killed, and its memory is capped.
+	Untrusted bool
+}
+
+// Estimator is a Driver whose engine can tell what a statement would cost.
+type Estimator interface {
+	// Estimate plans a statement without running it.
+	Estimate(ctx context.Context, stmt Statement) (Estimate, error)
+}
+
+// Estimate is an engine's guess. A part that the engine does not give is zero.
+type Estimate struct {
+	Rows int64 `json:"rows"`
+	// Cost is in the engine's own unit.
+	Cost float64 `json:"cost,omitzero"`
 }
 
 // Rows streams a result. It must be closed, and may be closed before its end.

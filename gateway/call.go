@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"context"
 	"crypto/rand"
 	"encoding/hex"
 	"slices"
@@ -9,9 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/contracts"
-	"github.com/sluice/sluice/drivers"
 	"github.com/sluice/sluice/gateway/arguments"
-	"github.com/sluice/sluice/gateway/compile"
 	"github.com/sluice/sluice/limiter"
 )
 
@@ -51,30 +48,6 @@ func (c *Call) Suggest(tool string, args arguments.Set) *NextCall {
 		return nil
 	}
 	return &NextCall{Tool: tool, Args: arguments.Encode(args)}
-}
-
-// Grant is what an admitted call may use.
-type Grant struct {
-	// MaxBytes is the size of the largest answer that the call may return.
-	MaxBytes int
-	// Relations holds the governed relation of each of the plan's exposes, for
-	// a tool that reads rows.
-	Relations []compile.Relation
-	call      *Call
-}
-
-// rowOverhead allows for a row being larger in the engine's encoding than in JSON.
-const rowOverhead = 4
-
-// Query runs a statement that was compiled over the grant's relations.
-func (g *Grant) Query(ctx context.Context, stmt compile.Statement) (drivers.Rows, error) {
-	return g.call.connection.driver.Query(ctx, drivers.Statement{
-		SQL:         stmt.SQL,
-		Args:        stmt.Args,
-		Timeout:     g.call.gateway.Timeout,
-		MaxRowBytes: max(g.MaxBytes*rowOverhead, 1<<20),
-		RequestID:   g.call.id,
-	})
 }
 
 // newRequestID has the form of a trace id, so that it can stand in for one.

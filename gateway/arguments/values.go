@@ -106,6 +106,23 @@ func (n *Names) appendJSON(dst []byte, _ bool) []byte {
 	return append(dst, ']')
 }
 
+// Switch is true or false, and false when it was not given.
+type Switch bool
+
+func (*Switch) schema() string { return `"type":"boolean"` }
+func (s *Switch) given() bool  { return bool(*s) }
+
+func (s *Switch) decode(value jsontext.Value) error {
+	word := strings.ToLower(text(value))
+	if word != "true" && word != "false" {
+		return errors.New("must be true or false")
+	}
+	*s = word == "true"
+	return nil
+}
+
+func (*Switch) appendJSON(dst []byte, _ bool) []byte { return append(dst, "true"...) }
+
 // RowFormat says whether rows are objects, the default, or arrays.
 type RowFormat struct{ Arrays bool }
 

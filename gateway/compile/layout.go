@@ -9,7 +9,6 @@ import (
 	"crypto/hkdf"
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"strings"
 
 	"github.com/sluice/sluice/contracts"
@@ -27,29 +26,32 @@ type Layout struct {
 	// alias names the table, and also the relation over it.
 	alias string
 	// visible are the columns that are not hidden, and names their names.
-	visible []column
+	visible []Column
 	names   []string
-	// engineNames finds the engine's spelling by the exact name, then by its lower case.
-	engineNames map[string]string
+	// engineNames finds a column's place in Table by the exact name, then by its lower case.
+	engineNames map[string]int
 	// innerPad and outerPad are the product's HMAC key, prepared for the engine.
 	innerPad, outerPad string
 }
 
-type column struct {
-	// name is the contract's spelling, and quoted the engine's.
-	name, quoted string
-	treatment    contracts.Treatment
+// Column is a column of the contract, found in the engine's table.
+type Column struct {
+	// Name is the contract's spelling, and Quoted the engine's.
+	Name, Quoted string
+	// Type is that of the raw column, as drivers.Table names it.
+	Type      string
+	Treatment contracts.Treatment
 }
 
 // NewLayout refuses a table that lacks a column which the view shows, or which
 // a rule names: the rule may have been meant for another column.
 func NewLayout(e *contracts.Expose, view *contracts.View, table *drivers.Table, d *dialect.Dialect, pseudonymKey []byte) (*Layout, error) {
-	l := &Layout{Table: table, expose: e, view: view, dialect: d, alias: d.Quote(e.ID), engineNames: map[string]string{}}
-	for _, name := range table.Columns {
-		l.engineNames[strings.ToLower(name)] = name
+	l := &Layout{Table: table, expose: e, view: view, dialect: d, alias: d.Quote(e.ID), engineNames: map[string]int{}}
+	for i, name := range table.Columns {
+		l.engineNames[strings.ToLower(name)] = i
 	}
-	for _, name := range table.Columns {
-		l.engineNames[name] = name
+	for i, name := range table.Columns {
+		l.engineNames[name] = i
 	}
 
 	names := declaredNames(e)
@@ -63,11 +65,11 @@ func NewLayout(e *contracts.Expose, view *contracts.View, table *drivers.Table, 
 	}
 	l.names = visibleNames(view, names)
 	for _, name := range l.names {
-		quoted, err := l.source(name)
+		c, err := l.source(name)
 		if err != nil {
 			return nil, err
 		}
-		l.visible = append(l.visible, column{name: name, quoted: quoted, treatment: view.Treatment(name)})
+		l.visible = append(l.visible, c)
 	}
 
 	key, err := hkdf.Key(sha256.New, pseudonymKey, nil, "sluice pseudonym v1 "+e.Product.ID, sha256.BlockSize)
@@ -89,6 +91,12 @@ func padded(key []byte, pad byte) string {
 
 // Columns returns the names of the columns that the view shows.
 func (l *Layout) Columns() []string { return l.names }
+
+// Visible returns those columns.
+func (l *Layout) Visible() []Column { return l.visible }
+
+// Dialect is how the layout's engine spells things.
+func (l *Layout) Dialect() *dialect.Dialect { return l.dialect }
 
 // DeclaredColumns is Layout.Columns before the engine has been asked. It is nil
 // when the contract declares no schema.
@@ -117,17 +125,18 @@ func visibleNames(view *contracts.View, names []string) []string {
 	return visible
 }
 
-// source returns the engine's column for a name in the contract, quoted.
-func (l *Layout) source(name string) (string, error) {
-	spelling, ok := l.engineNames[name]
+// source returns the engine's column for a name in the contract.
+func (l *Layout) source(name string) (Column, error) {
+	i, ok := l.engineNames[name]
 	if !ok {
-		spelling, ok = l.engineNames[strings.ToLower(name)]
+		i, ok = l.engineNames[strings.ToLower(name)]
 	}
 	if !ok {
-		return "", &drivers.Error{
-			Class:   drivers.BadSource,
-			Message: fmt.Sprintf("the contract of %s names the column %q, which its table does not have", l.expose.ID, name),
-		}
+		return Column{}, drivers.Errorf(drivers.BadSource, "the contract of %s names the column %q, which its table does not have", l.expose.ID, name)
 	}
-	return l.dialect.Quote(spelling), nil
+	c := Column{Name: name, Quoted: l.dialect.Quote(l.Table.Columns[i]), Treatment: l.view.Treatment(name)}
+	if i < len(l.Table.Types) {
+		c.Type = l.Table.Types[i]
+	}
+	return c, nil
 }

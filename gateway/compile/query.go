@@ -13,41 +13,36 @@ import (
 // counted carries a redacted column to the one aggregate that may count it.
 const counted = "__counted"
 
-// Compile writes the query over a caller's relation.
-//
-// The author's expressions stand outside the relation, where they see masked
-// values only. Behind a row filter the relation is fenced, or the engine could
-// run one of them on a row that the filter drops, and fail because of that row.
-// The fence also keeps filters from reaching an index, so those that cannot
-// fail (a clear column against a value) go inside it.
+// builder writes one query over one relation.
+type builder struct {
+	Relation
+	*Binder
+}
+
+// Compile writes the query over a caller's relation. The author's expressions
+// stand outside the relation, where they see masked values only.
 func (q *Query) Compile(r Relation, limit int) (Statement, error) {
-	b := builder{Relation: r}
+	b := builder{r, &Binder{Dialect: r.dialect}}
 	selected, err := b.project(q)
 	if err != nil {
 		return Statement{}, err
 	}
-	inner, err := b.rowConditions()
-	if err != nil {
-		return Statement{}, err
-	}
-	fenced := len(inner) > 0
-
+	var safe []string
 	var outer []filter
 	for _, f := range q.filters {
 		if f.Grain == "" && f.Expr.Column != "" && r.view.Treatment(f.Expr.Column) == contracts.Clear {
-			inner = append(inner, b.spell(f.Expr)+" = "+b.bind(f.value))
+			safe = append(safe, b.spell(f.Expr)+" = "+b.Bind(f.value))
 		} else {
 			outer = append(outer, f)
 		}
 	}
-	relation := b.scan(selected, inner)
-	if fenced {
-		relation += " " + r.dialect.Fence
+	relation, err := r.Subquery(b.Binder, selected, safe)
+	if err != nil {
+		return Statement{}, err
 	}
-
-	run := printer{dialect: r.dialect, from: "(" + relation + ") AS " + r.alias, expression: b.spell, bind: b.bind}
+	run := printer{dialect: r.dialect, from: relation + " AS " + r.alias, expression: b.spell, bind: b.Bind}
 	sql := run.print(q, outer, limit+1)
-	return Statement{SQL: sql, Args: b.args, Columns: q.columns(), Shown: q.shown(r, limit)}, nil
+	return Statement{SQL: sql, Args: b.Args, Columns: q.columns(), Shown: q.shown(r, limit)}, nil
 }
 
 func (q *Query) columns() []string { return append(namesOf(q.groups, dimensionName), q.alias) }
@@ -95,17 +90,14 @@ func (b *builder) project(q *Query) ([]string, error) {
 
 	var selected []string
 	for _, c := range b.visible {
-		if !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, c.name) }) {
+		if !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, c.Name) }) {
 			continue
 		}
-		if c.treatment == contracts.Redacted && strings.EqualFold(c.name, q.measure.Expr.Column) {
-			selected = append(selected, c.quoted+" AS "+b.dialect.Quote(counted))
+		if c.Treatment == contracts.Redacted && strings.EqualFold(c.Name, q.measure.Expr.Column) {
+			selected = append(selected, c.Quoted+" AS "+b.dialect.Quote(counted))
 		} else {
-			selected = append(selected, b.masked(c)+" AS "+c.quoted)
+			selected = append(selected, b.Masked(b.Binder, c)+" AS "+c.Quoted)
 		}
-	}
-	if selected == nil {
-		selected = []string{"1"}
 	}
 	return selected, nil
 }
@@ -118,8 +110,8 @@ func (b *builder) spell(x contracts.Expression) string {
 	if b.view.Treatment(x.Column) == contracts.Redacted {
 		return b.dialect.Quote(counted)
 	}
-	quoted, _ := b.source(x.Column)
-	return quoted
+	c, _ := b.source(x.Column)
+	return c.Quoted
 }
 
 // printer writes a query's outer statement, for the engine or for the caller.

@@ -25,6 +25,8 @@ type Statement struct {
 	// Shown is the statement for the caller and the record: the relation appears
 	// by its name alone, and no value appears at all.
 	Shown string
+	// Untrusted is true when the caller wrote the statement.
+	Untrusted bool
 }
 
 // Sample compiles a read of every visible column. Like every statement here, it
@@ -33,70 +35,102 @@ func Sample(r Relation, limit int) (Statement, error) {
 	if len(r.visible) == 0 {
 		return Statement{}, &Error{Message: "You may read no column of this expose."}
 	}
-	b := builder{Relation: r}
+	b := &Binder{Dialect: r.dialect}
 	selected := make([]string, len(r.visible))
 	for i, c := range r.visible {
-		selected[i] = b.masked(c)
+		selected[i] = r.Masked(b, c)
 	}
-	conditions, err := b.rowConditions()
-	if err != nil {
-		return Statement{}, err
-	}
+	sql, err := r.scan(b, selected, nil)
 	return Statement{
-		SQL:     b.scan(selected, conditions) + " LIMIT " + strconv.Itoa(limit+1),
-		Args:    b.args,
+		SQL:     sql + " LIMIT " + strconv.Itoa(limit+1),
+		Args:    b.Args,
 		Columns: r.names,
 		Shown:   "SELECT *\nFROM " + shownName(r.expose.ID) + "\nLIMIT " + strconv.Itoa(limit),
-	}, nil
+	}, err
 }
 
-// builder gathers a statement's arguments while its text is put together.
-type builder struct {
-	Relation
-	args []string
+// Binder gathers a statement's arguments while its text is put together.
+type Binder struct {
+	Dialect *dialect.Dialect
+	Args    []string
 }
 
-func (b *builder) bind(value string) string {
-	b.args = append(b.args, value)
-	return b.dialect.Placeholder(len(b.args))
+// Bind returns the placeholder that stands for a value.
+func (b *Binder) Bind(value string) string {
+	b.Args = append(b.Args, value)
+	return b.Dialect.Placeholder(len(b.Args))
 }
 
-// masked is a column as the caller may see it. None of these can raise an error.
-func (b *builder) masked(c column) string {
-	switch c.treatment {
+// Masked is a column as the caller may see it. None of these can raise an error.
+func (r Relation) Masked(b *Binder, c Column) string {
+	switch c.Treatment {
 	case contracts.Clear:
-		return c.quoted
+		return c.Quoted
 	case contracts.Redacted:
-		return "CASE WHEN " + c.quoted + " IS NULL THEN NULL ELSE '[REDACTED-PII]' END"
+		return "CASE WHEN " + c.Quoted + " IS NULL THEN NULL ELSE '[REDACTED-PII]' END"
 	case contracts.Pseudonym:
-		return fmt.Sprintf(b.dialect.Pseudonym, b.text(c), b.bind(b.innerPad), b.bind(b.outerPad))
+		return fmt.Sprintf(r.dialect.Pseudonym, r.text(c), b.Bind(r.innerPad), b.Bind(r.outerPad))
 	case contracts.LastFour:
-		return "right(" + b.text(c) + ", 4)"
+		return "right(" + r.text(c) + ", 4)"
 	case contracts.FirstFour:
-		return "left(" + b.text(c) + ", 4)"
+		return "left(" + r.text(c) + ", 4)"
 	default:
 		// A null of the column's own type, so that expressions over it still compile.
-		return "CASE WHEN 1 = 0 THEN " + c.quoted + " END"
+		return "CASE WHEN 1 = 0 THEN " + c.Quoted + " END"
 	}
 }
 
-func (b *builder) text(c column) string { return fmt.Sprintf(b.dialect.Text, c.quoted) }
+func (r Relation) text(c Column) string { return fmt.Sprintf(r.dialect.Text, c.Quoted) }
+
+// Filtered reports whether the caller's row filter may hide rows.
+func (r Relation) Filtered() bool { return len(r.Filter.Matches)+len(r.Filter.AnyOf) > 0 }
+
+// Subquery is the relation in brackets, for other expressions to stand on.
+// selected are results of Masked, each with an alias.
+//
+// Behind a row filter it is fenced, or the engine could run an outer expression
+// on a row that the filter drops, and fail because of that row. The fence also
+// keeps conditions from reaching an index, so those that cannot fail (a clear
+// column against a value) may be given as safe, to go inside it.
+func (r Relation) Subquery(b *Binder, selected, safe []string) (string, error) {
+	if len(selected) == 0 {
+		selected = []string{"1"}
+	}
+	sql, err := r.scan(b, selected, safe)
+	if r.Filtered() {
+		sql += " " + r.dialect.Fence
+	}
+	return "(" + sql + ")", err
+}
+
+// scan is the only place where the physical table is named, so the row filter cannot be left out.
+func (r Relation) scan(b *Binder, selected, safe []string) (string, error) {
+	conditions, err := r.rowConditions(b)
+	if err != nil {
+		return "", err
+	}
+	sql := "SELECT " + strings.Join(selected, ", ") + " FROM " + r.Table.SQL + " AS " + r.alias
+	if conditions = append(conditions, safe...); len(conditions) > 0 {
+		sql += " WHERE " + strings.Join(conditions, " AND ")
+	}
+	return sql, nil
+}
 
 // rowConditions are the caller's row filter, over the table's raw columns.
-func (b *builder) rowConditions() ([]string, error) {
+func (r Relation) rowConditions(b *Binder) ([]string, error) {
 	var conditions []string
-	for _, match := range b.Filter.Matches {
-		quoted, err := b.source(match.Column)
+	for _, match := range r.Filter.Matches {
+		c, err := r.source(match.Column)
 		if err != nil {
 			return nil, err
 		}
 		places := make([]string, len(match.Values))
 		for i, value := range match.Values {
-			places[i] = b.bind(value)
+			places[i] = b.Bind(value)
 		}
-		conditions = append(conditions, quoted+" IN ("+strings.Join(places, ", ")+")")
+		conditions = append(conditions, c.Quoted+" IN ("+strings.Join(places, ", ")+")")
 	}
-	for _, group := range b.Filter.AnyOf {
+	for _, group := range r.Filter.AnyOf {
 		predicates := make([]string, len(group))
 		for i, predicate := range group {
 			predicates[i] = "(" + predicate.SQL + ")"
@@ -104,15 +138,6 @@ func (b *builder) rowConditions() ([]string, error) {
 		conditions = append(conditions, "("+strings.Join(predicates, " OR ")+")")
 	}
 	return conditions, nil
-}
-
-// scan is the only place where the physical table is named.
-func (b *builder) scan(selected, conditions []string) string {
-	sql := "SELECT " + strings.Join(selected, ", ") + " FROM " + b.Table.SQL + " AS " + b.alias
-	if len(conditions) > 0 {
-		sql += " WHERE " + strings.Join(conditions, " AND ")
-	}
-	return sql
 }
 
 // shownName quotes a name only where PostgreSQL's spelling of it would change.

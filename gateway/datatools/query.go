@@ -15,7 +15,7 @@ type queryArguments struct {
 	metric, measure arguments.Name
 	dimensions      arguments.Names
 	filters         arguments.Filters
-	rowArguments
+	statementArguments
 }
 
 func (a *queryArguments) Fields() []arguments.Field {
@@ -87,13 +87,12 @@ func (p *queryPlan) run(ctx context.Context, grant *gateway.Grant) (gateway.Answ
 		return gateway.Answer{}, err
 	}
 	t := table{
-		exposeID: p.entry.ID, statement: statement, limit: p.limit, arrays: p.args.format.Arrays,
-		ending: append(appendString([]byte(`,"compiled":{"sql":`), statement.Shown), `,"parameters":null}`...),
+		exposeID: p.entry.ID, statement: statement, limit: p.limit,
 		withLimit: func(n int) *gateway.NextCall {
 			smaller := *p.args
 			smaller.limit.Set(n)
 			return p.call.Suggest(queryTool, &smaller)
 		},
 	}
-	return t.answer(ctx, grant)
+	return p.args.answer(ctx, grant, &t)
 }

@@ -49,6 +49,7 @@ func (t *table) answer(ctx context.Context, grant *gateway.Grant) (gateway.Answe
 	defer rows.Close()
 
 	out, prefixes := t.opening()
+	out = append(out, `,"rows":[`...)
 	endingBytes := len(t.appendEnding(nil, t.limit, false))
 	for answer.Rows < t.limit && rows.Next() {
 		before := len(out)
@@ -88,7 +89,13 @@ func (t *table) overflow(answer gateway.Answer, size int) (gateway.Answer, error
 	return answer, tooLarge
 }
 
-// opening returns the answer up to its first row, and what precedes each value in a row.
+// heading returns the answer up to the end of its columns.
+func (t *table) heading() []byte {
+	out, _ := t.opening()
+	return out
+}
+
+// opening is heading, with what precedes each value in a row.
 func (t *table) opening() (out []byte, prefixes [][]byte) {
 	out = appendString(append(make([]byte, 0, 1024), `{"exposeId":`...), t.exposeID)
 	out = append(out, `,"columns":[`...)
@@ -106,7 +113,7 @@ func (t *table) opening() (out []byte, prefixes [][]byte) {
 			prefixes[i] = out[start:]
 		}
 	}
-	return append(out, `],"rows":[`...), prefixes
+	return append(out, ']'), prefixes
 }
 
 func (t *table) appendRow(out []byte, rows drivers.Rows, prefixes [][]byte) (_ []byte, err error) {

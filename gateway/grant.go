@@ -1,0 +1,50 @@
+package gateway
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sluice/sluice/drivers"
+	"github.com/sluice/sluice/gateway/compile"
+)
+
+// Grant is what an admitted call may use.
+type Grant struct {
+	// MaxBytes is the size of the largest answer that the call may return.
+	MaxBytes int
+	// Relations holds the governed relation of each of the plan's exposes, for
+	// a tool that reads rows.
+	Relations []compile.Relation
+	call      *Call
+}
+
+// rowOverhead allows for a row being larger in the engine's encoding than in JSON.
+const rowOverhead = 4
+
+// Query runs a statement that was compiled over the grant's relations.
+func (g *Grant) Query(ctx context.Context, stmt compile.Statement) (drivers.Rows, error) {
+	return g.call.connection.driver.Query(ctx, g.statement(stmt))
+}
+
+// Estimate returns what the engine expects a statement to cost. It is nil for
+// an engine that cannot tell, and for a caller with a row filter: an estimate
+// comes from statistics of the whole table.
+func (g *Grant) Estimate(ctx context.Context, stmt compile.Statement) (*drivers.Estimate, error) {
+	estimator, ok := g.call.connection.driver.(drivers.Estimator)
+	if !ok || slices.ContainsFunc(g.Relations, compile.Relation.Filtered) {
+		return nil, nil
+	}
+	estimate, err := estimator.Estimate(ctx, g.statement(stmt))
+	return &estimate, err
+}
+
+func (g *Grant) statement(stmt compile.Statement) drivers.Statement {
+	return drivers.Statement{
+		SQL:         stmt.SQL,
+		Args:        stmt.Args,
+		Timeout:     g.call.gateway.Timeout,
+		MaxRowBytes: max(g.MaxBytes*rowOverhead, 1<<20),
+		RequestID:   g.call.id,
+		Untrusted:   stmt.Untrusted,
+	}
+}
