@@ -22,8 +22,6 @@ const (
 	backlogMessages = 2000
 
 	trimInterval = 2 * time.Second
-	// grace is how large the stream may grow for a sink that is not the archive.
-	grace = 128 << 20
 )
 
 // Sink is a destination of the ledger. One goroutine uses it at a time.
@@ -39,6 +37,9 @@ type Sink interface {
 type Route struct {
 	Name string
 	Sink Sink
+	// Grace is how many bytes of archived messages the stream keeps for a sink
+	// that is not the archive. One that falls further behind misses them.
+	Grace uint64
 }
 
 type route struct {
@@ -62,7 +63,7 @@ type Forwarder struct {
 }
 
 // Start begins delivering, and owns the sinks from then on. Nothing is trimmed
-// before the archive has it; the other sinks are waited for while there is room.
+// before the archive has it; the other sinks are waited for within their grace.
 func Start(b *bus.Bus, logger *slog.Logger, archive Route, others ...Route) *Forwarder {
 	ctx, stop := context.WithCancel(context.Background())
 	f := &Forwarder{bus: b, logger: logger, hurry: make(chan struct{}), stop: stop}
@@ -169,7 +170,7 @@ func (f *Forwarder) trim(ctx context.Context) error {
 			continue
 		}
 		// The sink's backlog is estimated from the mean size of a message.
-		if mean := extent.Bytes / max(1, extent.Last+1-extent.First); (archived-delivered)*mean < grace {
+		if mean := extent.Bytes / max(1, extent.Last+1-extent.First); (archived-delivered)*mean < route.Grace {
 			through = min(through, delivered)
 			continue
 		}

@@ -14,8 +14,9 @@ const (
 	// maxPayload bounds every payload, so that any record fits in a batch.
 	maxPayload = 256 << 10
 	// An Access beyond maxPayload keeps this much of each text and list.
+	// Together they fit even if every byte needs a six-byte escape.
 	clippedText = 256
-	clippedList = 32
+	clippedList = 16
 )
 
 // marshal encodes one of this package's own payloads, none of which can fail.
@@ -42,9 +43,9 @@ var compactOptions = jsontext.PreserveRawStrings(true)
 // too large is cut down and marked rather than refused: no input may cost a
 // call its record.
 func appendAccess(dst []byte, a *Access) []byte {
-	e := accessEncoder{buf: dst, maxText: maxPayload, maxList: maxPayload}
-	if e.access(a); len(e.buf)-len(dst) > maxPayload {
-		e = accessEncoder{buf: dst, maxText: clippedText, maxList: clippedList, truncated: true}
+	e := accessEncoder{buf: dst, start: len(dst), maxText: maxPayload, maxList: maxPayload}
+	if e.access(a); e.overflowed() {
+		e = accessEncoder{buf: dst, start: len(dst), maxText: clippedText, maxList: clippedList, truncated: true}
 		e.access(a)
 	}
 	return e.buf
@@ -54,6 +55,7 @@ func appendAccess(dst []byte, a *Access) []byte {
 // FLUID's empty keys are null, which no struct tag says.
 type accessEncoder struct {
 	buf              []byte
+	start            int
 	maxText, maxList int
 	truncated        bool
 }
@@ -128,6 +130,8 @@ func (e *accessEncoder) access(a *Access) {
 	e.raw("}")
 }
 
+func (e *accessEncoder) overflowed() bool { return len(e.buf)-e.start > maxPayload }
+
 func (e *accessEncoder) raw(s string) { e.buf = append(e.buf, s...) }
 
 func (e *accessEncoder) number(before string, n int64) {
@@ -135,6 +139,9 @@ func (e *accessEncoder) number(before string, n int64) {
 }
 
 func (e *accessEncoder) text(before, s string) {
+	if e.overflowed() {
+		return // it will be encoded again
+	}
 	// The only error is invalid UTF-8, which has by then been written as U+FFFD.
 	e.buf, _ = jsontext.AppendQuote(append(e.buf, before...), s[:min(len(s), e.maxText)])
 }

@@ -85,6 +85,9 @@ func (r *Report) OK() bool { return len(r.Problems) == 0 }
 // Notes says, in sentences, what the result does not vouch for.
 func (r *Report) Notes() []string {
 	var notes []string
+	if r.Records == 0 {
+		notes = append(notes, "no records were found, so nothing was checked")
+	}
 	for _, w := range r.Writers {
 		if w.First > 1 {
 			notes = append(notes, fmt.Sprintf("writer %s is checked from record %d on", w.Writer, w.First))

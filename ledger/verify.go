@@ -16,6 +16,9 @@ const (
 	maxGaps = 100
 )
 
+// byteOrderMark begins a copy that some Windows tools have saved.
+var byteOrderMark = []byte("\ufeff")
+
 // VerifyOptions says what a ledger is checked against.
 type VerifyOptions struct {
 	// Keys are the trusted keys: one for each secret that has been in use.
@@ -35,14 +38,17 @@ func Verify(lines iter.Seq2[[]byte, error], opts VerifyOptions) (*Report, error)
 		return nil, errors.New("verifying needs a public key: `sluice audit key` prints it")
 	}
 	v := verifier{opts: opts, chains: map[string]*chainState{}}
-	if err := v.expectHead(bytes.TrimSpace(opts.Head)); err != nil {
+	if err := v.expectHead(bytes.TrimSpace(bytes.TrimPrefix(opts.Head, byteOrderMark))); err != nil {
 		return nil, fmt.Errorf("the head cannot be used: %w", err)
 	}
 	for line, err := range lines {
 		if err != nil {
 			return nil, err
 		}
-		if v.line++; len(line) > 0 {
+		if v.line++; v.line == 1 {
+			line = bytes.TrimPrefix(line, byteOrderMark)
+		}
+		if len(line) > 0 {
 			v.check(line)
 		}
 	}

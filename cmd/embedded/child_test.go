@@ -13,9 +13,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/sluice/sluice/ledger"
+	lt "github.com/sluice/sluice/ledger/ledgertest"
 	"github.com/sluice/sluice/limiter"
 )
 
@@ -112,9 +112,9 @@ func startChild(t *testing.T, dir string, limit int64) *child {
 	c := &child{t: t, cmd: exec.Command(os.Args[0]), ended: make(chan struct{}), said: map[string][]string{}}
 	c.cmd.Env = append(os.Environ(), childDir+"="+dir, fmt.Sprint(childBudget, "=", limit), "GORACE=atexit_sleep_ms=0")
 	c.cmd.Stderr = os.Stderr
-	c.input = must(c.cmd.StdinPipe())(t)
-	output := must(c.cmd.StdoutPipe())(t)
-	check(t, c.cmd.Start())
+	c.input = lt.Must(c.cmd.StdinPipe())(t)
+	output := lt.Must(c.cmd.StdoutPipe())(t)
+	lt.Check(t, c.cmd.Start())
 	go func() {
 		defer close(c.ended)
 		for lines := bufio.NewScanner(output); lines.Scan(); {
@@ -141,11 +141,12 @@ func (c *child) heard(word string) []string {
 
 func (c *child) await(word string, count int) *child {
 	c.t.Helper()
-	for deadline := time.Now().Add(time.Minute); len(c.heard(word)) < count; time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) || len(c.heard("error")) > 0 {
-			c.t.Fatalf("the child said %q %d times, want %d", word, len(c.heard(word)), count)
+	lt.Eventually(c.t, fmt.Sprintf("the child to say %q %d times", word, count), func() bool {
+		if errs := c.heard("error"); len(errs) > 0 {
+			c.t.Fatal(errs[0])
 		}
-	}
+		return len(c.heard(word)) >= count
+	})
 	return c
 }
 
@@ -156,7 +157,7 @@ func (c *child) awaitMoreAnswers(count int) {
 
 func (c *child) begin() *child {
 	c.t.Helper()
-	must(io.WriteString(c.await("ready", 1).input, "\n"))(c.t)
+	lt.Must(io.WriteString(c.await("ready", 1).input, "\n"))(c.t)
 	return c
 }
 
@@ -168,22 +169,7 @@ func (c *child) kill() {
 
 func (c *child) stop() {
 	c.t.Helper()
-	check(c.t, c.input.Close())
+	lt.Check(c.t, c.input.Close())
 	<-c.ended
-	check(c.t, c.cmd.Wait())
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func must[T any](value T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
+	lt.Check(c.t, c.cmd.Wait())
 }

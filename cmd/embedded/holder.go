@@ -60,7 +60,7 @@ func startHolder(ctx context.Context, dir stateDir, retention time.Duration, log
 	h.limiter = memory.New(h.history, time.Now)
 	h.forwarder = forwarder.Start(h.bus, logger,
 		forwarder.Route{Name: archiveSink, Sink: sink},
-		forwarder.Route{Name: fluidSink, Sink: fluid.Sink{Roots: fluidRoots{dir}}})
+		forwarder.Route{Name: fluidSink, Sink: fluid.Sink{Roots: fluidRoots{dir}}, Grace: 128 << 20})
 	serving, dismiss := context.WithCancel(context.Background())
 	h.dismiss = dismiss
 	h.guests.Go(func() { h.accept(serving) })

@@ -13,12 +13,13 @@ import (
 
 	"github.com/sluice/sluice/forwarder/archive"
 	"github.com/sluice/sluice/ledger"
+	lt "github.com/sluice/sluice/ledger/ledgertest"
 )
 
 func open(t testing.TB, cfg Config) *Node {
 	t.Helper()
-	n := must(Open(t.Context(), cfg))(t)
-	t.Cleanup(func() { check(t, n.Close()) })
+	n := lt.Must(Open(t.Context(), cfg))(t)
+	t.Cleanup(func() { lt.Check(t, n.Close()) })
 	return n
 }
 
@@ -26,14 +27,14 @@ func open(t testing.TB, cfg Config) *Node {
 func callOnce(t testing.TB, cfg Config, limit int64) bool {
 	t.Helper()
 	n := open(t, cfg)
-	id := must(call(n, limit))(t)
-	check(t, n.Close())
+	id := lt.Must(call(n, limit))(t)
+	lt.Check(t, n.Close())
 	return id != ""
 }
 
 func glob(t *testing.T, pattern ...string) []string {
 	t.Helper()
-	return must(filepath.Glob(filepath.Join(pattern...)))(t)
+	return lt.Must(filepath.Glob(filepath.Join(pattern...)))(t)
 }
 
 func TestShortProcessesShareABudgetASegmentAndAChainOfSeals(t *testing.T) {
@@ -52,21 +53,21 @@ func TestShortProcessesShareABudgetASegmentAndAChainOfSeals(t *testing.T) {
 		t.Fatalf("segments: %v", segments)
 	}
 	// The holder drains before it exits, so the file is whole without another look at the stream.
-	content := must(os.ReadFile(segments[0]))(t)
+	content := lt.Must(os.ReadFile(segments[0]))(t)
 	report := audit(t, cfg.StateDir)
 	if lines := bytes.Count(content, []byte("\n")); report.Calls != 3 || stopped(report) != 5 || uint64(lines) != report.Records {
 		t.Fatalf("%d lines, report %+v", lines, report)
 	}
 
-	keys := []ledger.PublicKey{must(ledger.PublicKeyOf(open(t, cfg).Secret()))(t)}
+	keys := []ledger.PublicKey{lt.Must(ledger.PublicKeyOf(open(t, cfg).Secret()))(t)}
 	for _, gone := range report.Writers[:4] {
 		var rest []byte
 		for line := range bytes.Lines(content) {
-			if string(must(ledger.Parse(bytes.TrimSpace(line)))(t).Writer) != gone.Writer {
+			if string(lt.Must(ledger.Parse(bytes.TrimSpace(line)))(t).Writer) != gone.Writer {
 				rest = append(rest, line...)
 			}
 		}
-		problems := must(ledger.Verify(ledger.Lines(bytes.NewReader(rest)), ledger.VerifyOptions{Keys: keys}))(t).Problems
+		problems := lt.Must(ledger.Verify(ledger.Lines(bytes.NewReader(rest)), ledger.VerifyOptions{Keys: keys}))(t).Problems
 		if len(problems) != 1 || problems[0].Fault != ledger.MissingWriter || problems[0].Writer != gone.Writer {
 			t.Errorf("without writer %s: %v", gone.Writer, problems)
 		}
@@ -77,12 +78,12 @@ func TestTheStreamIsLeftDrained(t *testing.T) {
 	cfg := Config{StateDir: t.TempDir()}
 	n := open(t, cfg)
 	for range 50 {
-		must(call(n, unlimited))(t)
+		lt.Must(call(n, unlimited))(t)
 	}
-	check(t, n.Close())
-	store := must(Attach(t.Context(), cfg))(t)
+	lt.Check(t, n.Close())
+	store := lt.Must(Attach(t.Context(), cfg))(t)
 	defer store.Close()
-	if extent := must(store.bus.Extent(t.Context()))(t); extent.First != extent.Last || extent.Last < 50 {
+	if extent := lt.Must(store.bus.Extent(t.Context()))(t); extent.First != extent.Last || extent.Last < 50 {
 		t.Errorf("want the last seal alone, got %+v", extent)
 	}
 }
@@ -93,7 +94,7 @@ func TestAGuestsRecordsAreArchivedWhenItHasClosed(t *testing.T) {
 	callOnce(t, cfg, unlimited)
 	calls := 0
 	for _, err := range archive.Tail(t.Context(), holder.ArchiveDir(), archive.TailOptions{Last: 10, Event: ledger.EventAccess}) {
-		check(t, err)
+		lt.Check(t, err)
 		calls++
 	}
 	if calls != 1 {
@@ -103,7 +104,7 @@ func TestAGuestsRecordsAreArchivedWhenItHasClosed(t *testing.T) {
 
 func TestEachProcessGetsItsOwnFluidRoot(t *testing.T) {
 	dir, roots := t.TempDir(), t.TempDir()
-	must(call(open(t, Config{StateDir: dir}), unlimited))(t)
+	lt.Must(call(open(t, Config{StateDir: dir}), unlimited))(t)
 	for _, name := range []string{"a", "b", "b"} {
 		callOnce(t, Config{StateDir: dir, FluidRoot: filepath.Join(roots, name)}, unlimited)
 	}
@@ -119,7 +120,7 @@ func TestEverythingIsPrivate(t *testing.T) {
 	top := filepath.Join(t.TempDir(), "top")
 	n := open(t, Config{StateDir: filepath.Join(top, "state"), FluidRoot: filepath.Join(top, "fluid")})
 	callOnce(t, Config{StateDir: filepath.Join(top, "state"), FluidRoot: filepath.Join(top, "fluid")}, unlimited)
-	check(t, filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+	lt.Check(t, filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
@@ -144,9 +145,9 @@ func TestARotatedSecretLeavesTheArchiveVerifiable(t *testing.T) {
 	if _, err := os.Stat(filepath.Join(cfg.StateDir, secretFile)); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a secret was written though one was given: %v", err)
 	}
-	store := must(Attach(t.Context(), cfg))(t)
+	store := lt.Must(Attach(t.Context(), cfg))(t)
 	defer store.Close()
-	if keys := must(store.PublicKeys())(t); len(keys) != 2 || keys[0] != must(ledger.PublicKeyOf(cfg.Secret))(t) {
+	if keys := lt.Must(store.PublicKeys())(t); len(keys) != 2 || keys[0] != lt.Must(ledger.PublicKeyOf(cfg.Secret))(t) {
 		t.Errorf("keys: %v", keys)
 	}
 }
@@ -154,7 +155,7 @@ func TestARotatedSecretLeavesTheArchiveVerifiable(t *testing.T) {
 func TestOpenNamesWhatIsWrong(t *testing.T) {
 	with := func(name, content string) string {
 		dir := t.TempDir()
-		check(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+		lt.Check(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 		return dir
 	}
 	for want, cfg := range map[string]Config{
@@ -179,9 +180,9 @@ func BenchmarkFirstCall(b *testing.B) {
 			var closing float64
 			for b.Loop() {
 				n := open(b, Config{StateDir: dir()})
-				must(call(n, unlimited))(b)
+				lt.Must(call(n, unlimited))(b)
 				b.StopTimer()
-				closing += timed(func() { check(b, n.Close()) })
+				closing += timed(func() { lt.Check(b, n.Close()) })
 				b.StartTimer()
 			}
 			b.ReportMetric(closing/float64(b.N), "ms/close")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/forwarder/archive"
 	"github.com/sluice/sluice/ledger"
+	lt "github.com/sluice/sluice/ledger/ledgertest"
 )
 
 const unlimited = 1 << 40
@@ -18,20 +19,20 @@ const unlimited = 1 << 40
 // one record of every answer and totals that agree with the records.
 func audit(t *testing.T, dir string, children ...*child) *ledger.Report {
 	t.Helper()
-	store := must(Attach(t.Context(), Config{StateDir: dir}))(t)
-	defer func() { check(t, store.Close()) }()
-	check(t, store.Archived(t.Context()))
-	report := must(ledger.Verify(archive.Lines(store.ArchiveDir()), ledger.VerifyOptions{Keys: must(store.PublicKeys())(t)}))(t)
+	store := lt.Must(Attach(t.Context(), Config{StateDir: dir}))(t)
+	defer func() { lt.Check(t, store.Close()) }()
+	lt.Check(t, store.Archived(t.Context()))
+	report := lt.Must(ledger.Verify(archive.Lines(store.ArchiveDir()), ledger.VerifyOptions{Keys: lt.Must(store.PublicKeys())(t)}))(t)
 	if !report.OK() {
 		t.Fatalf("the archive does not verify: %v", report.Problems)
 	}
 
 	recorded, tokens := map[string]int{}, int64(0)
 	for line, err := range archive.Lines(store.ArchiveDir()) {
-		check(t, err)
-		if record := must(ledger.Parse(line))(t); record.Is(ledger.EventAccess) {
+		lt.Check(t, err)
+		if record := lt.Must(ledger.Parse(line))(t); record.Is(ledger.EventAccess) {
 			var access ledger.Access
-			check(t, json.Unmarshal(record.Payload, &access))
+			lt.Check(t, json.Unmarshal(record.Payload, &access))
 			recorded[access.RequestID]++
 			tokens += access.Tokens
 		}
@@ -43,7 +44,7 @@ func audit(t *testing.T, dir string, children ...*child) *ledger.Report {
 			}
 		}
 	}
-	for _, spent := range must(store.bus.Spent(t.Context(), "orders", time.Time{}))(t) {
+	for _, spent := range lt.Must(store.bus.Spent(t.Context(), "orders", time.Time{}))(t) {
 		tokens -= spent.Tokens
 	}
 	if tokens != 0 {
@@ -131,11 +132,11 @@ func TestProcessesThatStartTogetherAgreeOnTheSecret(t *testing.T) {
 		if c.await("ready", 1).heard("ready")[0] != all[0].heard("ready")[0] {
 			t.Error("two processes have different secrets")
 		}
-		check(t, c.input.Close())
+		lt.Check(t, c.input.Close())
 	}
 	for _, c := range all {
 		<-c.ended
-		check(t, c.cmd.Wait())
+		lt.Check(t, c.cmd.Wait())
 	}
 	if report := audit(t, dir); stopped(report) != 5 {
 		t.Errorf("want five stopped writers, got %+v", report.Writers)

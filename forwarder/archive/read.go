@@ -24,6 +24,9 @@ type cursor struct {
 type reader struct {
 	cursor
 	buffer *bufio.Reader
+	// once is for a reader that will not come back: it also takes a last record
+	// that lacks only its newline, as some editors save it.
+	once bool
 }
 
 func newReader(from cursor) *reader {
@@ -38,6 +41,7 @@ func (r *reader) lines(segments []segment) iter.Seq2[[]byte, error] {
 			if s.number < r.Segment {
 				continue
 			}
+			// Two segments have one number only where archives were copied together.
 			if s.number > r.Segment || i > 0 && segments[i-1].number == s.number {
 				r.cursor = cursor{Segment: s.number}
 			}
@@ -65,7 +69,7 @@ func (r *reader) read(s segment, isOpen bool, yield func([]byte, error) bool) (m
 		case errors.Is(err, bufio.ErrBufferFull):
 			// No record is this long. It goes out in pieces, each of them malformed.
 		case errors.Is(err, io.EOF):
-			if isOpen || len(line) == 0 {
+			if _, torn := ledger.Parse(line); len(line) == 0 || isOpen && (!r.once || torn != nil) {
 				return true, nil
 			}
 		case err != nil:
@@ -87,7 +91,9 @@ func Lines(dir string) iter.Seq2[[]byte, error] {
 			yield(nil, err)
 			return
 		}
-		newReader(cursor{}).lines(segments)(yield)
+		r := newReader(cursor{})
+		r.once = true
+		r.lines(segments)(yield)
 	}
 }
 

@@ -237,8 +237,8 @@ func (b *Bus) Extent(ctx context.Context) (Extent, error) {
 }
 
 // Trim removes the messages up to a sequence, which the caller knows to be
-// archived. It first adds their spends to the totals, and it leaves the seals
-// that the next writer has yet to see, with whatever follows them.
+// archived. It first adds their spends to the totals, and while there is
+// room it leaves the seals that no writer has seen yet, with what follows them.
 func (b *Bus) Trim(ctx context.Context, through uint64) error {
 	folded, err := b.Fold(ctx)
 	if err != nil {
@@ -253,8 +253,12 @@ func (b *Bus) Trim(ctx context.Context, through uint64) error {
 		return err
 	}
 	keepFrom := min(through+1, folded+1, extent.Last)
-	if len(unseen) > 0 {
-		keepFrom = min(keepFrom, unseen[0].at)
+	// A full stream takes no new seal, so waiting for one there would never end.
+	roomy := extent.Bytes < uint64(b.audit.CachedInfo().Config.MaxBytes)/2
+	for _, seal := range unseen {
+		if roomy && seal.at >= extent.First {
+			keepFrom = min(keepFrom, seal.at)
+		}
 	}
 	if keepFrom <= max(extent.First, 1) {
 		return nil

@@ -12,12 +12,9 @@ import (
 	"github.com/sluice/sluice/ledger"
 )
 
-const (
-	// A reader with more seals than this to catch up on skips to the newest,
-	// which in a busy fleet has seen the rest.
-	maxSealsRead = 64
-	maxUnseen    = 32
-)
+// sealWindow is how many seals back a reader looks. One with more to catch up
+// on skips to the newest, which in a busy fleet has seen the rest.
+const sealWindow = 64
 
 // frontier tracks the stored seals that no later seal covers. It reads the
 // stream rather than listening to publishes, because a seal that was published
@@ -25,12 +22,14 @@ const (
 type frontier struct {
 	mu     sync.Mutex
 	cursor uint64
+	count  int          // of the seals read
 	unseen []storedSeal // oldest first
 }
 
 type storedSeal struct {
 	ledger.SealRef
-	at uint64
+	at     uint64
+	number int
 }
 
 // Unseen implements ledger.Log.
@@ -52,7 +51,7 @@ func (f *frontier) read(ctx context.Context, b *Bus) ([]storedSeal, error) {
 	if newest == nil {
 		return nil, err
 	}
-	for read := 0; read < maxSealsRead && f.cursor < newest.Sequence; read++ {
+	for read := 0; read < sealWindow && f.cursor < newest.Sequence; read++ {
 		msg, err := b.audit.GetMsg(ctx, f.cursor+1, jetstream.WithGetMsgSubject(sealSubject+"*"))
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			break
@@ -76,7 +75,9 @@ func (f *frontier) add(msg *jetstream.RawStreamMsg) {
 	if err != nil {
 		return // verification reports it
 	}
-	f.unseen = slices.DeleteFunc(f.unseen, func(s storedSeal) bool { return seal.Covers(s.SealRef) })
-	f.unseen = append(f.unseen, storedSeal{seal.SealRef, msg.Sequence})
-	f.unseen = f.unseen[max(0, len(f.unseen)-maxUnseen):]
+	f.count++
+	f.unseen = slices.DeleteFunc(f.unseen, func(s storedSeal) bool {
+		return seal.Covers(s.SealRef) || f.count-s.number >= sealWindow
+	})
+	f.unseen = append(f.unseen, storedSeal{seal.SealRef, msg.Sequence, f.count})
 }
