@@ -37,9 +37,10 @@ func zipped(text string) string {
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	t.Parallel()
-	p := newProduct(t)
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(edit(clean, ",", "\t", "\n", "\r\n"))
-	p.must(err)
+	if err != nil {
+		t.Fatal(err)
+	}
 	for name, content := range map[string]string{
 		"clean.csv":      clean,
 		"CAPITALS.CSV":   edit(clean, "id,full_name,born", " ID ,Full Name,BORN"),
@@ -158,6 +159,7 @@ func TestRefusalsNameTheCauseAndNoValue(t *testing.T) {
 		{"STRING", "CANARY,87\n", "header"},
 		{"STRING; w STRING", "v,CANARY\na,b\n", `no column "w"`},
 		{"STRING", "", "empty"},
+		{"STRING", values(",", "87") + "Total,87\r\n,\r\n", "totals"},
 		{"STRING", `[{"v":"CANARY"}`, "not valid JSON"},
 		{"STRING", `["CANARY"]`, "not an object"},
 		{"STRING", `{"v":"CANARY","V":87}`, "same key twice"},
@@ -174,6 +176,15 @@ func TestRefusalsNameTheCauseAndNoValue(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestEmptyJSONFile(t *testing.T) {
+	t.Parallel()
+	p := newProduct(t)
+	p.write("a.ndjson", "\n")
+	p.refuses(at("path", "a.ndjson"), "n int", drivers.BadSource, "empty")
+	p.write("b.ndjson", `{"n":1}`)
+	p.expect("*.ndjson", "n int", "1")
 }
 
 func TestWithoutASchema(t *testing.T) {

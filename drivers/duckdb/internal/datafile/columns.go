@@ -2,7 +2,6 @@ package datafile
 
 import (
 	"context"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -173,99 +172,4 @@ func nameSet(columns []column) map[string]bool {
 		names[fold(c.name)] = true
 	}
 	return names
-}
-
-// guesses are tried in order on a column with no declared type. A number with a
-// leading zero or a plus sign is a code, and stays text.
-var guesses = []struct {
-	kind    kind
-	pattern string
-}{
-	{kindInteger, `-?(0|[1-9]\d{0,17})`},
-	{kindFloat, `-?(0|[1-9][\d.,]{0,14}|0[.,]\d{1,15})|-?\d(\.\d{1,16})?[eE][+-]?\d+`},
-	{kindDecimal, `-?(0|[1-9]\d*)([.,]\d+)?`},
-	{kindBoolean, `(?i)true|false`},
-	{kindDate, guessedDay},
-	{kindTimestamp, guessedDay + `([ T]\d\d?:[\d:.]+( ?[AP]M)?)?`},
-	{kindZoned, guessedDay + `[ T]\d\d?:[\d:.]+(Z|[+-][\d:]+)`},
-}
-
-const guessedDay = `(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})`
-
-// infer gives each column the first kind that all of its values look like.
-func (l *loader) infer(ctx context.Context, parts []*part) ([]column, error) {
-	var columns []column
-	seen := map[string]*evidence{}
-	for _, p := range parts {
-		found, err := l.survey(ctx, p)
-		if err != nil {
-			return nil, err
-		}
-		for i := range p.fields {
-			f := &p.fields[i]
-			if f.name == "" && !found[i].filled {
-				continue // what a delimiter at the end of each line leaves
-			}
-			if f.name == "" {
-				f.name = fmt.Sprint("column", i+1)
-			}
-			if seen[fold(f.name)] == nil {
-				seen[fold(f.name)], columns = &evidence{}, append(columns, column{name: f.name, inferred: true})
-			}
-			all := seen[fold(f.name)]
-			all.filled, all.shapes, all.ruledOut = all.filled || found[i].filled, all.shapes|f.shapes, all.ruledOut|found[i].ruledOut
-		}
-	}
-	if len(columns) == 0 {
-		return nil, refuse(parts[0].file, "it has no columns: add a record, or declare the schema in the contract")
-	}
-	for i := range columns {
-		columns[i].kind = seen[fold(columns[i].name)].kind()
-	}
-	return columns, nil
-}
-
-type evidence struct {
-	filled   bool
-	shapes   shape
-	ruledOut uint // a bit for each guess
-}
-
-func (l *loader) survey(ctx context.Context, p *part) ([]evidence, error) {
-	found := make([]evidence, len(p.fields))
-	if p.format == Parquet || len(p.fields) == 0 {
-		return found, nil
-	}
-	var expressions []string
-	for _, f := range p.fields {
-		expressions = append(expressions, fmt.Sprintf("count(%s) > 0", f.text))
-		for _, guess := range guesses {
-			expressions = append(expressions, all(f.text, matches(f.text, guess.pattern)))
-		}
-	}
-	results, err := l.aggregate(ctx, p, expressions)
-	for i, result := range results {
-		e, n := &found[i/(len(guesses)+1)], i%(len(guesses)+1)
-		if n == 0 {
-			e.filled = result == yes
-		} else if result != yes {
-			e.ruledOut |= 1 << (n - 1)
-		}
-	}
-	return found, err
-}
-
-func (e *evidence) kind() kind {
-	if e.shapes&nested != 0 || e.shapes&(e.shapes-1) != 0 {
-		return kindDocument
-	}
-	for i, guess := range guesses {
-		if e.filled && e.ruledOut&(1<<i) == 0 && (e.shapes != quoted || guess.kind.dated()) {
-			return guess.kind
-		}
-	}
-	if e.shapes == number {
-		return kindFloat
-	}
-	return kindStored
 }

@@ -137,7 +137,7 @@ func (c *cell) plainly() reading {
 
 // check converts each cell by its first reading, and returns those that some value does not fit.
 func (l *loader) check(ctx context.Context, p *part, cells []*cell) (misfits []*cell, err error) {
-	if len(cells) == 0 {
+	if len(cells) == 0 && p.repair == nil {
 		return nil, nil
 	}
 	var expressions []string
@@ -146,7 +146,7 @@ func (l *loader) check(ctx context.Context, p *part, cells []*cell) (misfits []*
 		whole, fraction := c.widths(r.text)
 		expressions = append(expressions, all(r.source, c.holds(r.text)), whole, fraction)
 	}
-	results, err := l.aggregate(ctx, p, expressions)
+	results, err := l.aggregate(ctx, p, append(expressions, "count(*)"))
 	if err != nil {
 		return nil, err
 	}

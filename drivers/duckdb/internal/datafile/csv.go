@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -37,12 +38,16 @@ func (l *loader) csvPart(ctx context.Context, f File, body string) (*part, error
 	case !found || h.end == maxHead:
 		return nil, refuse(f.Name, "none of its first %d rows is a header with the contract's column names, separated by commas, semicolons, tabs or bars: add one", headRows)
 	}
+	var end tail
 	err = create(body, func(w *bufio.Writer) error {
-		_, err := io.Copy(w, io.MultiReader(bytes.NewReader(head[h.end:]), source))
+		_, err := io.Copy(io.MultiWriter(w, &end), io.MultiReader(bytes.NewReader(head[h.end:]), source))
 		return err
 	})
 	if err != nil {
 		return nil, err
+	}
+	if len(h.names) > 1 && totals.Match(end) {
+		return nil, refuse(f.Name, "it ends in a row of totals, which would be counted as data: remove that row or, if it is data, move it up")
 	}
 
 	p := &part{file: f.Name, format: CSV, local: h.delimiter != ',' && h.delimiter != undivided}
@@ -52,8 +57,8 @@ func (l *loader) csvPart(ctx context.Context, f File, body string) (*part, error
 	for i, name := range h.names {
 		column := fmt.Sprint("c", i)
 		types = append(types, column+": 'VARCHAR'")
-		used = append(used, fmt.Sprintf("regexp_matches(%s, '\\S')", column))
-		repeated = append(repeated, fmt.Sprintf("coalesce(ltrim(%s, chr(65279)), '') = %s", column, duck.Literal(name)))
+		used = append(used, fmt.Sprintf("%[1]s >= '!' THEN true WHEN regexp_matches(%[1]s, '\\S')", column))
+		repeated = append(repeated, fmt.Sprintf("coalesce(%s, '') IN (%s, %s)", column, duck.Literal(name), duck.Literal("\ufeff"+name)))
 		if padded {
 			column = fmt.Sprintf("nullif(trim(%s), '')", column)
 		}
@@ -68,9 +73,20 @@ func (l *loader) csvPart(ctx context.Context, f File, body string) (*part, error
 	p.from = fmt.Sprintf(`read_csv(%s, auto_detect = false, header = false, hive_partitioning = false, strict_mode = true, compression = 'none',
 		delim = %s, quote = '"', escape = '"', max_line_size = %d, columns = {%s}) WHERE %s`,
 		duck.Literal(body), duck.Literal(string(h.delimiter)), maxRecord, strings.Join(types, ", "), keep)
-	// Reading every column now finds a fault of layout before any of type.
-	_, err = l.aggregate(ctx, p, []string{"count(*)"})
-	return p, err
+	return p, nil
+}
+
+// totals matches a last row that has such a label, and otherwise only numbers.
+var totals = regexp.MustCompile(`(?i)[\r\n][,;|\t" ]*((grand |sub)?totals?|totale|totaal|sum|summe|gesamt):?[" ]*[,;|\t][^\pL\r\n]*\d[^\pL\d]*$`)
+
+// tail keeps the end of what is written to it.
+type tail []byte
+
+func (t *tail) Write(p []byte) (int, error) {
+	const keep = 4096
+	*t = append(*t, p[max(len(p)-keep, 0):]...)
+	*t = append((*t)[:0], (*t)[max(len(*t)-keep, 0):]...)
+	return len(p), nil
 }
 
 // repair is the slow path, for a file that DuckDB's strict parser rejects. It

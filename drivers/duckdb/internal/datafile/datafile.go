@@ -64,7 +64,7 @@ func Load(ctx context.Context, files []File, declared []contracts.Column, scratc
 	}
 	defer conn.Close()
 
-	l := &loader{conn: conn, scratch: scratch, declared: declared}
+	l := &loader{conn: conn, scratch: scratch, declared: declared, alone: len(files) == 1}
 	parts, err := l.parts(ctx, files)
 	if err != nil {
 		return nil, err
@@ -103,6 +103,7 @@ type loader struct {
 	conn     *duck.Conn
 	scratch  string
 	declared []contracts.Column
+	alone    bool // the source is one file
 }
 
 // part is rows that share a layout and a way of writing values: one text file,
@@ -114,7 +115,8 @@ type part struct {
 	fields []field
 	// local is a file that a spreadsheet set to any country may have written.
 	local bool
-	// repair, if set, rewrites a file that DuckDB could not parse, or says why it cannot be.
+	// repair rewrites a file that DuckDB could not parse, or says why it cannot
+	// be. It is nil once the layout is known to be sound.
 	repair func() error
 }
 
@@ -193,19 +195,23 @@ func balancedUnion(selects []string) string {
 
 // aggregate computes expressions over a part, in one pass.
 func (l *loader) aggregate(ctx context.Context, p *part, expressions []string) ([]string, error) {
-	query := "SELECT unnest([CAST(" + strings.Join(expressions, " AS VARCHAR), CAST(") + " AS VARCHAR)]) FROM " + p.from
+	rows, err := l.scan(ctx, p, "SELECT unnest([CAST("+strings.Join(expressions, " AS VARCHAR), CAST(")+" AS VARCHAR)]) FROM "+p.from)
+	return slices.Concat(rows...), err
+}
+
+// scan runs a query that reads all of a part, and so also finds any fault in its layout.
+func (l *loader) scan(ctx context.Context, p *part, query string) ([][]string, error) {
 	rows, err := l.conn.Texts(ctx, query)
-	if repair := p.repair; err != nil && repair != nil && ctx.Err() == nil {
-		p.repair = nil
-		if err := repair(); err != nil {
+	if err != nil && p.repair != nil && ctx.Err() == nil {
+		if err := p.repair(); err != nil {
 			return nil, err
 		}
 		rows, err = l.conn.Texts(ctx, query)
 	}
-	if err != nil {
+	if p.repair = nil; err != nil {
 		return nil, unreadable(p.file, err)
 	}
-	return slices.Concat(rows...), nil
+	return rows, nil
 }
 
 // refuse is the error for a file that cannot be served as it is.

@@ -45,6 +45,9 @@ func (l *loader) jsonPart(ctx context.Context, f File, body string) (*part, erro
 	if err := create(body, r.copy); err != nil {
 		return nil, err
 	}
+	if r.in.InputOffset() == 0 && l.alone {
+		return nil, refuse(f.Name, "it is empty, as a failed export leaves a file: write [] if it has no records")
+	}
 	// The first column is never filled. It lets a file with no records be read.
 	types := []string{"spare: 'VARCHAR'"}
 	for i := range r.part.fields {

@@ -11,12 +11,14 @@ import (
 var absent = duck.List([]string{"", "null", "none", `\n`, "na", "n/a", "#n/a"})
 
 // readings are the one or two ways to read a column that is not written plainly.
+// Each tries the commonest spellings first, at a fraction of the cost of the rest.
 func (c *cell) readings() []reading {
 	text := c.field.text
 	if c.kind == kindDocument {
 		text = c.field.document
 	}
 	source := let(fmt.Sprintf("trim(%s, ' ' || chr(9) || chr(160))", text), "CASE WHEN NOT list_contains("+absent+", lower(v)) THEN v END")
+	source = fmt.Sprintf("(CASE WHEN %[1]s BETWEEN '0' AND ':' AND ascii(%[1]s[-1]) BETWEEN 48 AND 57 THEN %[1]s ELSE %s END)", text, source)
 	switch {
 	case c.kind.numeric():
 		return []reading{{decimalPoint, source, figure(source, ".", ",")}, {decimalComma, source, figure(source, ",", ".")}}
@@ -51,13 +53,15 @@ const currency = `[$€£¥₹]`
 // figure reads a number with the given decimal mark, whose thousands may be
 // grouped by the other mark, spaces or apostrophes.
 func figure(source, mark, group string) string {
-	text := replace(source, `^([-+−(]?)`+currency+`[\s\pZ]?|[\s\pZ]?`+currency+`(\)?)$`, `\1\2`)
+	text := replace("v", `^([-+−(]?)`+currency+`[\s\pZ]?|[\s\pZ]?`+currency+`(\)?)$`, `\1\2`)
 	text = replace(replace(text, `^\((.*)\)$|^−(.*)$|^(.*\d)-$`, `-\1\2\3`), `[\pZ'’]`, " ")
 	grouped := func(by string) string {
 		return fmt.Sprintf(`[1-9]\d{0,2}([%[1]s]\d{3})+|[1-9]\d?([%[1]s]\d\d)+[%[1]s]\d{3}`, by)
 	}
 	pattern := fmt.Sprintf(`[+-]?((%s|%s|\d+)([%[3]s]\d*)?|[%[3]s]\d+)([eE][+-]?\d+)?|%s`, grouped(group), grouped(" "), mark, notANumber)
-	return let(text, fmt.Sprintf("CASE WHEN %s THEN replace(replace(replace(v, ' ', ''), '%s', ''), '%s', '.') END", matches("v", pattern), group, mark))
+	text = let(text, fmt.Sprintf("CASE WHEN %s THEN replace(replace(replace(v, ' ', ''), '%s', ''), '%s', '.') END", matches("v", pattern), group, mark))
+	return let(source, fmt.Sprintf("CASE WHEN %s THEN replace(v, '%s', '.') WHEN %s THEN NULL ELSE %s END",
+		matches("v", `-?\d+([`+mark+`]\d+)?`), mark, matches("v", `-?\d+[`+group+`]\d\d?`), text))
 }
 
 // What hint can find about the marks in a column of numbers.
@@ -77,9 +81,10 @@ func (c *cell) hint(source string) string {
 	has := func(pattern string) string {
 		return fmt.Sprintf("bool_or(regexp_matches(%s, %s))", source, duck.Literal(pattern))
 	}
-	return fmt.Sprintf(`CASE WHEN count(DISTINCT nullif(regexp_extract(%s, '%s'), '')) > 1 THEN '%s'
+	sign := fmt.Sprintf("nullif(regexp_extract(%s, '%s'), '')", source, currency)
+	return fmt.Sprintf(`CASE WHEN min(%s) <> max(%[1]s) THEN '%s'
 		WHEN %t AND NOT %s THEN '' WHEN NOT %s THEN '%s' WHEN NOT %s THEN '%s' END`,
-		source, currency, hintCurrencies, c.part.local, has(`[.,]0{0,2}[1-9]`), has(`,`), hintPoints, has(`\.`), hintCommas)
+		sign, hintCurrencies, c.part.local, has(`[.,]0{0,2}[1-9]`), has(`,`), hintPoints, has(`\.`), hintCommas)
 }
 
 const timeOfDay = `(?i)(?:,? +|T)(\d\d?:\d\d.*)$`
@@ -95,7 +100,8 @@ func moment(source, order string) string {
 		WHEN regexp_matches(v, '\D\d{4}$') THEN try_strptime(%[3]s, ['%%d %%b %%Y', '%%d %%B %%Y', '%%b %%d %%Y', '%%B %%d %%Y']) END, '%%Y-%%m-%%d')`,
 		matches("v", `(19|20)\d{6}`), matches("v", `\d\d?\. ?\d\d?\. ?\d{4}\.?`), words, matches("v", `\d\d?[-/ ]\d\d?[-/ ]\d{4}`), order))
 	time := clock(fmt.Sprintf("regexp_extract(v, %s, 1)", duck.Literal(timeOfDay)))
-	return let(source, fmt.Sprintf("rtrim(%s || ' ' || %s)", day, time))
+	return let(source, fmt.Sprintf("CASE WHEN %s THEN v WHEN %s THEN strftime(try_strptime(replace(v, '/', ' '), '%s'), '%%Y-%%m-%%d') ELSE rtrim(%s || ' ' || %s) END",
+		matches("v", types[kindTimestamp].pattern), matches("v", `\d\d?/\d\d?/\d{4}`), order, day, time))
 }
 
 // clock reads a time of 12 or 24 hours, and any zone after it.

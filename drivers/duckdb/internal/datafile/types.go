@@ -27,7 +27,7 @@ var types = map[kind]struct{ sql, pattern, want string }{
 	kindTimestamp: {"TIMESTAMP", plainDay + `([ T]` + plainClock + plainZone + `)?`, "a timestamp with a four-digit year, such as 2024-01-31 13:45:00"},
 	kindZoned:     {"TIMESTAMPTZ", plainDay + `([ T]` + plainClock + plainZone + `)?`, "a timestamp with a four-digit year, such as 2024-01-31 13:45:00+02:00"},
 	kindTime:      {"TIME", `\d\d?:\d\d(:[0-5]\d(\.\d{1,6}0*)?)?`, "a time such as 13:45:00"},
-	kindInterval:  {"INTERVAL", `(-?\d+ [a-z]+ ?)*(-?\d+:\d\d:\d\d(\.\d{1,6})?)?`, "a duration such as P1DT2H or 1 day 02:00:00"},
+	kindInterval:  {"INTERVAL", `(-?\d+ [a-z]+ ?)*(-?\d+:\d\d:\d\d(\.\d{1,6})?|-?\d+\.\d{1,6} seconds)?`, "a duration such as P1DT2H or 1 day 02:00:00"},
 	kindUUID:      {"UUID", `\{?[[:xdigit:]-]{32,36}\}?`, "a UUID"},
 	kindDocument:  {"JSON", "", "valid JSON"},
 }
@@ -65,18 +65,28 @@ func (c column) holds(text string) string {
 // widths are aggregates: the most digits before the point and after it. For a
 // timestamp, any year that nanoseconds cannot reach counts as a digit before.
 func (c column) widths(text string) (whole, fraction string) {
-	most := func(pattern string) string { return fmt.Sprintf("length(regexp_extract(%s, '%s', 1))", text, pattern) }
 	switch c.kind {
 	case kindDecimal:
-		digits := most(`\.(\d*)`)
+		// A declared scale takes any number of zeros at the end.
+		zeros := ""
 		if c.precision > 0 {
-			digits = most(`\.(\d*[1-9])`)
+			zeros = "0*"
 		}
-		shift := fmt.Sprintf("CASE WHEN contains(lower(%[1]s), 'e') THEN TRY_CAST(split_part(lower(%[1]s), 'e-', 2) AS INTEGER) ELSE 0 END", text)
-		return fmt.Sprintf("max(%s - %s)", most(`^[+-]?0*(\d*)`), shift), fmt.Sprintf("max(%s + %s)", digits, shift)
+		length := func(pattern string) string { return fmt.Sprintf("strlen(regexp_extract(%s, '%s', 1))", text, pattern) }
+		shift := fmt.Sprintf("coalesce(TRY_CAST(split_part(lower(%s), 'e-', 2) AS INTEGER), 0)", text)
+		// Most values need no capture, which is many times slower than a match.
+		simple := matches(text, `[1-9]\d*(\.\d+)?`)
+		point := fmt.Sprintf("strpos(%s || '.', '.')", text)
+		after := fmt.Sprintf("greatest(strlen(%s) - %s, 0)", text, point)
+		short := simple
+		if c.precision > 0 {
+			short = fmt.Sprintf("%s <= %d AND %s", after, c.scale, simple)
+		}
+		return fmt.Sprintf("max(CASE WHEN %s THEN %s - 1 ELSE %s - %s END)", simple, point, length(`^[+-]?0*(\d*)`), shift),
+			fmt.Sprintf("max(CASE WHEN %s THEN %s ELSE %s + %s END)", short, after, length(`\.(\d*?)`+zeros+`(?:\D|$)`), shift)
 	case kindTimestamp, kindZoned:
 		return fmt.Sprintf("max(CAST(%s NOT BETWEEN '1678' AND '2262' AS INTEGER))", text),
-			fmt.Sprintf("max(CASE WHEN regexp_matches(%s, '\\.\\d{6}0*[1-9]') THEN 9 ELSE 0 END)", text)
+			fmt.Sprintf("max(CASE WHEN strlen(%[1]s) < 26 THEN 0 WHEN regexp_matches(%[1]s, '\\.\\d{6}0*[1-9]') THEN 9 ELSE 0 END)", text)
 	default:
 		return "0", "0"
 	}
