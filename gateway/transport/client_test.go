@@ -19,6 +19,9 @@ func eachClient(t *testing.T, service gateway.Service, test func(*testing.T, *mc
 		"http": func(t *testing.T) mcp.Transport {
 			return &mcp.StreamableClientTransport{Endpoint: listen(t, service, identity.Config{}).url}
 		},
+		"sse": func(t *testing.T) mcp.Transport {
+			return &mcp.SSEClientTransport{Endpoint: listen(t, service, identity.Config{}).at(streamPath)}
+		},
 		"stdio": func(t *testing.T) mcp.Transport {
 			p := startStdio(t, service, StdioConfig{})
 			return &mcp.IOTransport{Reader: io.NopCloser(p.out), Writer: p.in}

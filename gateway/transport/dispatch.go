@@ -1,7 +1,7 @@
-// Package transport speaks MCP for a gateway.Service, over stdio and
-// Streamable HTTP.
+// Package transport speaks MCP for a gateway.Service, over stdio, Streamable
+// HTTP and HTTP+SSE.
 //
-// Both transports hand each message to one dispatcher. It answers tools/call
+// Every transport hands each message to one dispatcher. It answers tools/call
 // and resources/read itself, so that every one reaches the Service with its
 // bytes intact and an answer is escaped only once. The handshakes, the lists and
 // the rest of the protocol are mcp-go's, which is given no session to keep.

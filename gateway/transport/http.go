@@ -8,8 +8,10 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/sluice/sluice/gateway"
@@ -19,7 +21,7 @@ import (
 // maxPresize bounds the memory that a Content-Length alone can claim.
 const maxPresize = 64 << 10
 
-// HTTPConfig is the settings of the Streamable HTTP transport.
+// HTTPConfig is the settings of the HTTP transports.
 type HTTPConfig struct {
 	// Version is the program's version, for serverInfo.
 	Version string
@@ -30,6 +32,8 @@ type HTTPConfig struct {
 	SessionKey []byte
 	// AllowedOrigins is --allowed-origins: the web pages that may call the gateway.
 	AllowedOrigins []string
+	// Relay reaches the other replicas of a fleet. It is nil for a gateway that stands alone.
+	Relay Relay
 	// Logger is told of panics. Nil means slog's default.
 	Logger *slog.Logger
 }
@@ -40,9 +44,12 @@ type handler struct {
 	guard    *browserGuard
 	sessions sessionKey
 	calls    inflight
+	// streams holds each open SSE stream's *stream by its name.
+	streams sync.Map
+	relay   *courier
 }
 
-// NewHandler serves MCP at /mcp, and the metadata of RFC 9728 at its well-known paths.
+// NewHandler serves Streamable HTTP at /mcp, HTTP+SSE at /sse, and the metadata of RFC 9728 at its well-known paths.
 func NewHandler(service gateway.Service, cfg HTTPConfig) (http.Handler, error) {
 	if len(cfg.SessionKey) < minSessionKey {
 		return nil, fmt.Errorf("the key for session ids needs at least %d bytes: derive it from SLUICE_SECRET", minSessionKey)
@@ -51,7 +58,16 @@ func NewHandler(service gateway.Service, cfg HTTPConfig) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &handler{dispatcher: newDispatcher(service, cfg.Version, cfg.Logger), auth: cfg.Auth, guard: guard, sessions: cfg.SessionKey}, nil
+	h := &handler{dispatcher: newDispatcher(service, cfg.Version, cfg.Logger), auth: cfg.Auth, guard: guard, sessions: cfg.SessionKey}
+	if cfg.Relay != nil {
+		h.relay = &courier{relay: cfg.Relay, key: cfg.SessionKey}
+		// The subscription lasts as long as the relay.
+		_, err = h.relay.listen(cancelTopic, func(p parcel) bool {
+			h.calls.cancel(newCallKey(p.Session, p.Message))
+			return true
+		})
+	}
+	return h, err
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -60,15 +76,20 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	switch strings.TrimSuffix(r.URL.Path, "/") {
 	case identity.EndpointPath:
-		h.serveEndpoint(w, r)
-	case identity.MetadataPath, identity.MetadataPath + identity.EndpointPath:
+		h.authenticated(w, r, http.MethodPost, h.serveEndpoint)
+	case streamPath:
+		h.authenticated(w, r, http.MethodGet, h.serveStream)
+	case messagesPath:
+		h.authenticated(w, r, http.MethodPost, h.servePosted)
+	case identity.MetadataPath, identity.MetadataPath + identity.EndpointPath, identity.MetadataPath + streamPath:
 		h.auth.ServeMetadata(w, r)
 	default:
 		refuse(w, http.StatusNotFound, "not_found", "the MCP endpoint is "+identity.EndpointPath)
 	}
 }
 
-func (h *handler) serveEndpoint(w http.ResponseWriter, r *http.Request) {
+// authenticated passes on a request that has a good credential and the one method that its path takes.
+func (h *handler) authenticated(w http.ResponseWriter, r *http.Request, method string, serve func(http.ResponseWriter, *http.Request, *identity.Identity, gateway.Origin)) {
 	origin := gateway.Origin{Address: h.auth.Address(r), TraceParent: validTraceParent(r.Header.Get("Traceparent"))}
 	who, reason := h.auth.Authenticate(r)
 	if who == nil {
@@ -78,12 +99,16 @@ func (h *handler) serveEndpoint(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusUnauthorized, "unauthorized", message)
 		return
 	}
-	if r.Method != http.MethodPost {
-		w.Header().Set("Allow", http.MethodPost)
-		refuse(w, http.StatusMethodNotAllowed, "method_not_allowed", "use POST: this server opens no stream and keeps no session to end")
+	if r.Method != method {
+		w.Header().Set("Allow", method)
+		refuse(w, http.StatusMethodNotAllowed, "method_not_allowed", "this path takes only "+method)
 		return
 	}
-	body, ok := readBody(w, r)
+	serve(w, r, who, origin)
+}
+
+func (h *handler) serveEndpoint(w http.ResponseWriter, r *http.Request, who *identity.Identity, origin gateway.Origin) {
+	body, ok := readBody(w, r, maxMessageBytes)
 	if !ok {
 		return
 	}
@@ -118,7 +143,7 @@ func (h *handler) serveMessage(w http.ResponseWriter, r *http.Request, m *messag
 	if !m.isRequest() {
 		// Without a session nothing tells whose request an id means.
 		if m.method == mcp.MethodNotificationCancelled && session != "" {
-			h.calls.cancel(newCallKey(session, m.cancelled))
+			h.cancel(session, m.cancelled)
 		}
 		w.WriteHeader(http.StatusAccepted)
 		return
@@ -141,18 +166,27 @@ func (h *handler) serveMessage(w http.ResponseWriter, r *http.Request, m *messag
 	send(w, statusOf(m, answer.code), answer)
 }
 
+// cancel ends a session's call on whichever replica has it.
+func (h *handler) cancel(session string, id jsontext.Value) {
+	if !h.calls.cancel(newCallKey(session, id)) && h.relay != nil && len(id) <= maxIDBytes {
+		if err := h.relay.tell(cancelTopic, parcel{Session: session, Message: id}); err != nil {
+			h.log.Warn("cannot pass a cancellation to the other replicas", "error", err)
+		}
+	}
+}
+
 // readBody answers the request itself when it fails. The bytes are not pooled,
 // because the Service may keep a call's arguments.
-func readBody(w http.ResponseWriter, r *http.Request) ([]byte, bool) {
+func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, bool) {
 	// A page can send the other types to any site without the browser asking first.
 	if mediaType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";"); !strings.EqualFold(strings.TrimSpace(mediaType), "application/json") {
 		refuse(w, http.StatusUnsupportedMediaType, "unsupported_media_type", "send Content-Type: application/json")
 		return nil, false
 	}
 	body := bytes.NewBuffer(make([]byte, 0, min(r.ContentLength, maxPresize)+bytes.MinRead))
-	_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, maxMessageBytes))
+	_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, limit))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		refuse(w, http.StatusRequestEntityTooLarge, "request_too_large", tooLarge)
+		refuse(w, http.StatusRequestEntityTooLarge, "request_too_large", tooLarge(limit))
 	} else if err != nil {
 		refuse(w, http.StatusBadRequest, "incomplete_request", "the body did not arrive whole: send the request again")
 	}

@@ -54,10 +54,12 @@ func (f *inflight) begin(ctx context.Context, key callKey) (context.Context, fun
 	}
 }
 
-func (f *inflight) cancel(key callKey) {
+// cancel reports whether there was such a call.
+func (f *inflight) cancel(key callKey) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, cancel := range f.calls[key] {
 		(*cancel)(errWithdrawn)
 	}
+	return len(f.calls[key]) > 0
 }

@@ -18,9 +18,11 @@ const (
 	maxMessageBytes = 4 << 20
 	maxIDBytes      = 256
 	maxClientBytes  = 200
-
-	tooLarge = "the message is over 4 MiB: send smaller arguments"
 )
+
+func tooLarge(limit int64) string {
+	return fmt.Sprintf("the message is over %g MiB: send smaller arguments", float64(limit)/(1<<20))
+}
 
 var byteOrderMark = []byte("\uFEFF")
 

@@ -22,11 +22,15 @@ const (
 	lastWords = 2 * time.Second
 )
 
+// stoppingKey finds, in a request's context, a channel that is closed when the server begins to drain.
+type stoppingKey struct{}
+
 // Serve answers HTTP requests until ctx ends. It then stops accepting, gives the
 // calls in flight the drain time, cancels the rest, and returns once every
 // handler has, so that the Service can be closed.
 func Serve(ctx context.Context, listener net.Listener, h http.Handler, drain time.Duration) error {
-	calls, cancelCalls := context.WithCancel(context.WithoutCancel(ctx))
+	stopping, stop := context.WithCancel(ctx)
+	calls, cancelCalls := context.WithCancel(context.WithValue(context.WithoutCancel(ctx), stoppingKey{}, stopping.Done()))
 	defer cancelCalls()
 	var conns sync.WaitGroup
 	server := &http.Server{
@@ -46,7 +50,6 @@ func Serve(ctx context.Context, listener net.Listener, h http.Handler, drain tim
 			}
 		},
 	}
-	stopping, stop := context.WithCancel(ctx)
 	var accepting sync.WaitGroup
 	var err error
 	accepting.Go(func() {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"sync"
 	"syscall"
 	"time"
 
@@ -36,20 +35,7 @@ type StdioConfig struct {
 	Logger *slog.Logger
 }
 
-// stdio is one client's connection.
-type stdio struct {
-	*dispatcher
-	as *gateway.Caller
-	// session is the peer that the last initialize introduced.
-	session peer
-
-	calls   inflight
-	running sync.WaitGroup
-	slots   chan struct{}
-	replies chan *reply
-	// hungUp is closed once nothing more will be written.
-	hungUp <-chan struct{}
-}
+type stdio struct{ *duplex }
 
 // ServeStdio answers one client until its input ends and every request has its
 // answer, or until ctx ends: then it stops reading, gives the calls in flight
@@ -68,18 +54,10 @@ func ServeStdio(ctx context.Context, service gateway.Service, cfg StdioConfig) e
 		time.AfterFunc(cfg.Drain+lastWords, func() { hangUp(nil) })
 	})()
 
-	s := &stdio{
-		dispatcher: newDispatcher(service, cfg.Version, cfg.Logger),
-		as:         cfg.As,
-		session:    newPeer(cfg.As, "", nil),
-		slots:      make(chan struct{}, maxUnanswered),
-		replies:    make(chan *reply, maxUnanswered),
-		hungUp:     output.Done(),
-	}
+	s := stdio{newDuplex(newDispatcher(service, cfg.Version, cfg.Logger), cfg.As, maxUnanswered, output.Done())}
 	go func() { hangUp(s.write(cfg.Out)) }()
 	readErr := s.read(input, calls, cfg.In)
-	s.running.Wait()
-	close(s.replies)
+	s.finish()
 	<-s.hungUp
 
 	// A client that closes its end has disconnected, which is how stdio ends.
@@ -96,7 +74,7 @@ type line struct {
 	err     error
 }
 
-func (s *stdio) read(input, calls context.Context, in io.Reader) error {
+func (s stdio) read(input, calls context.Context, in io.Reader) error {
 	lines := make(chan line)
 	go func() {
 		buffered := bufio.NewReaderSize(in, 64<<10)
@@ -117,9 +95,9 @@ func (s *stdio) read(input, calls context.Context, in io.Reader) error {
 			return nil
 		case l := <-lines:
 			if l.tooLong {
-				s.send((&rpcError{code: mcp.INVALID_REQUEST, message: tooLarge}).reply(nil))
+				s.send((&rpcError{code: mcp.INVALID_REQUEST, message: tooLarge(maxMessageBytes)}).reply(nil))
 			} else if len(bytes.TrimSpace(bytes.TrimPrefix(l.bytes, byteOrderMark))) > 0 {
-				s.receive(calls, l.bytes)
+				s.receive(calls, l.bytes, gateway.Origin{})
 			}
 			if errors.Is(l.err, io.EOF) {
 				return nil
@@ -145,56 +123,7 @@ func readLine(r *bufio.Reader) line {
 	}
 }
 
-// receive runs in the order of the input, so a request sees the initialize
-// before it and a cancellation finds its call. Only calls go on in the background.
-func (s *stdio) receive(ctx context.Context, raw []byte) {
-	m := new(message)
-	if failure := m.decode(raw); failure != nil {
-		s.send(failure.reply(m.id))
-		return
-	}
-	if !m.isRequest() {
-		if m.method == mcp.MethodNotificationCancelled {
-			s.calls.cancel(newCallKey("", m.cancelled))
-		}
-		return
-	}
-	from := s.session
-	if m.introduces() {
-		var failure *rpcError
-		if from, failure = m.introduction(s.as); failure != nil {
-			s.send(failure.reply(m.id))
-			return
-		}
-	}
-	if !m.isCall() {
-		answer := s.answer(ctx, m, from, gateway.Origin{})
-		if m.method == mcp.MethodInitialize && answer.code == 0 {
-			s.session = from
-		}
-		s.send(answer)
-		return
-	}
-	s.slots <- struct{}{}
-	ctx, end := s.calls.begin(ctx, newCallKey("", m.id))
-	s.running.Go(func() {
-		defer func() { <-s.slots }()
-		defer end()
-		// A client that has cancelled a request no longer knows its id.
-		if answer := s.answer(ctx, m, from, gateway.Origin{}); !errors.Is(context.Cause(ctx), errWithdrawn) {
-			s.send(answer)
-		}
-	})
-}
-
-func (s *stdio) send(r *reply) {
-	select {
-	case s.replies <- r:
-	case <-s.hungUp:
-	}
-}
-
-func (s *stdio) write(out io.Writer) error {
+func (s stdio) write(out io.Writer) error {
 	for r := range s.replies {
 		if _, err := out.Write(r.bytes); err != nil {
 			return err
