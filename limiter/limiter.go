@@ -28,7 +28,9 @@ type Limiter interface {
 	// answer leaves. If the state was rebuilt since the charge, the rebuild may
 	// have missed that record, so the charge is made again and may be refused.
 	Confirm(ctx context.Context, id string, charges []Charge, charged Verdict) (Verdict, error)
-	// Refund gives back a charge whose answer never left.
+	// Refund gives back a charge whose answer never left. It goes by the id, so it
+	// also undoes a Charge that took effect but returned an error. Ids are kept
+	// for a short while only: a late repeat is charged, and a late refund is lost.
 	Refund(ctx context.Context, id string, charges []Charge, charged Verdict) error
 }
 

@@ -88,7 +88,7 @@ func TestOnlyTheEvictedBudgetIsChargedAgain(t *testing.T) {
 func TestHistoryReadBeforeALaterLossIsNotUsed(t *testing.T) {
 	f := newFleet(t)
 	var reads atomic.Int64
-	stalled, resume := make(chan struct{}), make(chan struct{})
+	stalled, resume, checked := make(chan struct{}), make(chan struct{}), make(chan struct{})
 	f.ledger.AfterRead = func(string) error {
 		switch reads.Add(1) {
 		case 1:
@@ -96,18 +96,19 @@ func TestHistoryReadBeforeALaterLossIsNotUsed(t *testing.T) {
 			<-resume
 		case 3: // the budget is claimed anew, and the stale history arrives first
 			close(resume)
-			f.await("the slow replica to try again", func() bool { return reads.Load() > 3 })
+			<-checked
 		}
 		return nil
 	}
 	slow, other := f.join(), f.join()
-	var check sync.WaitGroup
-	check.Go(func() { f.wantUsed(slow, 70) })
+	go func() {
+		defer close(checked)
+		f.wantUsed(slow, 70)
+	}()
 	<-stalled
 	f.deliver(other, 70)
 	f.do("FLUSHALL")
 	f.wantUsed(other, 70)
-	check.Wait()
 }
 
 func TestBudgetThatIsAlwaysLostIsAnError(t *testing.T) {

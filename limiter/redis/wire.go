@@ -159,7 +159,7 @@ const (
 	resultSize = 1 + 4 + 2*numberSize + 4
 )
 
-var errBadReply = errors.New("the script's reply does not fit its request: something else is writing keys that begin with " + keyPrefix)
+var errBadReply = errors.New("the script's reply does not fit its request: something else is writing the keys " + keyPrefix + "*")
 
 // readReply gives each op its result, and returns the primary's id.
 func readReply(reply string, sequence float64, ops []*op) (string, error) {
