@@ -53,6 +53,7 @@ type Bus struct {
 	conn          *nats.Conn
 	js            jetstream.JetStream
 	audit, totals jetstream.Stream
+	pull          pullLimits
 
 	linkMu  sync.Mutex
 	link    context.Context // ends when the current connection to a server does
@@ -65,7 +66,7 @@ type Bus struct {
 // Connect connects to NATS and makes the streams that are missing. The
 // connection is kept up for good, and buffers nothing while it is down.
 func Connect(ctx context.Context, url string, cfg Config, options ...nats.Option) (*Bus, error) {
-	b := &Bus{tail: tail{turn: make(chan struct{}, 1)}}
+	b := &Bus{pull: defaultPull, tail: tail{turn: make(chan struct{}, 1)}}
 	b.link, b.endLink = context.WithCancel(context.Background())
 	conn, err := nats.Connect(url, append([]nats.Option{
 		nats.MaxReconnects(-1),

@@ -230,6 +230,23 @@ func TestASubscriptionResumesInOrderAfterItsLastAck(t *testing.T) {
 	}
 }
 
+func TestABacklogIsReadWholeWhereverAPullEnds(t *testing.T) {
+	b, _ := bustest.Start(t, t.TempDir(), bus.Config{})
+	for seq := range uint64(7) {
+		spend(t, b, seq+1, 1)
+	}
+	b.SetPullLimits(2, 1<<20)
+	wantSpent(t, b, "in pulls of two messages", 7)
+
+	// The range is as wide as a message, so one of these limits is met exactly.
+	for limit := 250; limit < 500; limit++ {
+		b.SetPullLimits(100, limit)
+		if got := string(readAll(t, b)); got != strings.Repeat("line\n", 7) {
+			t.Fatalf("in pulls of %d bytes: %q", limit, got)
+		}
+	}
+}
+
 // BenchmarkRebuild reads a budget from b.N messages that were never folded, the worst case.
 func BenchmarkRebuild(b *testing.B) {
 	log, _ := bustest.Start(b, b.TempDir(), bus.Config{})

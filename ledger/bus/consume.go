@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -11,10 +13,15 @@ import (
 )
 
 const (
-	pullMessages = 4096
-	pullBytes    = 8 << 20
-	pullWait     = 5 * time.Second
+	pullWait = 5 * time.Second
+	// pullQuiet ends a pull that met its limit of bytes exactly, which the server does not announce.
+	pullQuiet = 200 * time.Millisecond
 )
+
+// pullLimits bound what one call of Next returns.
+type pullLimits struct{ messages, bytes int }
+
+var defaultPull = pullLimits{messages: 4096, bytes: 8 << 20}
 
 // Position is a place in the audit stream. The time is the server's. It tells
 // a message that was handled from a new one that got the same sequence after
@@ -57,6 +64,8 @@ type Subscription struct {
 	consumer string
 	inbox    *nats.Subscription
 	incoming chan *nats.Msg
+	// pulls numbers the reply subjects, since a pull's closing status can come after Next has returned.
+	pulls int
 	// delivered counts the consumer's deliveries, to notice one that was lost.
 	delivered uint64
 	// last is the sequence of the newest message returned.
@@ -106,35 +115,49 @@ func (b *Bus) Delivered(ctx context.Context, sink string) (uint64, error) {
 }
 
 func (b *Bus) subscribe(consumer string) (*Subscription, error) {
-	s := &Subscription{bus: b, consumer: consumer, incoming: make(chan *nats.Msg, pullMessages+1)}
+	s := &Subscription{bus: b, consumer: consumer, incoming: make(chan *nats.Msg, 2*b.pull.messages+8)}
 	var err error
-	s.inbox, err = b.conn.ChanSubscribe(b.conn.NewInbox(), s.incoming)
+	s.inbox, err = b.conn.ChanSubscribe(b.conn.NewInbox()+".*", s.incoming)
 	return s, err
 }
 
-// pullRequest waits for a first message and then takes only what is there. The
-// client library can ask for neither that nor both limits at once.
-var pullRequest = fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d,"no_wait":true}`, pullMessages, pullBytes, pullWait)
+// pull asks the server to wait for a first message and then send only what is
+// there. The client library can ask for neither that nor both limits at once.
+func (s *Subscription) pull() (reply string, err error) {
+	s.pulls++
+	reply = strings.TrimSuffix(s.inbox.Subject, "*") + strconv.Itoa(s.pulls)
+	request := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d,"no_wait":true}`, s.bus.pull.messages, s.bus.pull.bytes, pullWait)
+	return reply, s.bus.conn.PublishRequest(jetstream.DefaultAPIPrefix+"CONSUMER.MSG.NEXT."+auditStream+"."+s.consumer, reply, request)
+}
 
-// Next returns the next messages, 8 MiB at most, or none after some seconds.
+// Next returns the next messages, about 8 MiB at most, or none after some seconds.
 func (s *Subscription) Next(ctx context.Context) ([]Message, error) {
 	ctx, done := s.bus.within(ctx, pullWait+requestTimeout)
 	defer done()
-	subject := jetstream.DefaultAPIPrefix + "CONSUMER.MSG.NEXT." + auditStream + "." + s.consumer
-	if err := s.bus.conn.PublishRequest(subject, s.inbox.Subject, pullRequest); err != nil {
+	reply, err := s.pull()
+	if err != nil {
 		return nil, err
 	}
 	var messages []Message
-	for range pullMessages {
+	quiet := time.NewTimer(2 * pullWait)
+	defer quiet.Stop()
+	for received := 0; received < s.bus.pull.messages; {
 		var msg *nats.Msg
 		select {
 		case msg = <-s.incoming:
+		case <-quiet.C:
+			return messages, nil
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
 		if msg.Reply == "" {
-			return messages, pullEnd(msg.Header)
+			if msg.Subject == reply {
+				return messages, pullEnd(msg.Header)
+			}
+			continue
 		}
+		received++
+		quiet.Reset(pullQuiet)
 		meta, err := msg.Metadata()
 		if err != nil {
 			return nil, err

@@ -124,7 +124,7 @@ func (t *tail) scan(ctx context.Context, b *Bus) (skipped bool, err error) {
 	defer func() {
 		sub.Close()
 		// No reply is awaited: the server also removes an idle consumer by itself.
-		_ = b.conn.PublishRequest(jetstream.DefaultAPIPrefix+"CONSUMER.DELETE."+auditStream+"."+sub.consumer, sub.inbox.Subject, nil)
+		_ = b.conn.PublishRequest(jetstream.DefaultAPIPrefix+"CONSUMER.DELETE."+auditStream+"."+sub.consumer, b.conn.NewInbox(), nil)
 	}()
 	for next <= state.LastSeq {
 		messages, err := sub.Next(ctx)
@@ -132,7 +132,7 @@ func (t *tail) scan(ctx context.Context, b *Bus) (skipped bool, err error) {
 			return false, err
 		}
 		if len(messages) == 0 {
-			return true, nil
+			return false, fmt.Errorf("messages %d to %d of the stream did not come", next, state.LastSeq)
 		}
 		for _, m := range messages {
 			skipped = skipped || m.Seq != next
