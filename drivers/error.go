@@ -1,6 +1,9 @@
 package drivers
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // Class says whose fault a failure is, which decides what the caller is told
 // and whether the breaker counts it.
@@ -39,6 +42,12 @@ func (e *Error) Error() string { return e.Message }
 // Errorf makes an *Error. Its arguments must be as safe to show as a Message.
 func Errorf(class Class, format string, args ...any) error {
 	return &Error{Class: class, Message: fmt.Sprintf(format, args...)}
+}
+
+// HasClass reports whether err is an *Error of the class.
+func HasClass(err error, class Class) bool {
+	ours, ok := errors.AsType[*Error](err)
+	return ok && ours.Class == class
 }
 
 // RowTooLarge is the error for a row beyond Statement.MaxRowBytes.

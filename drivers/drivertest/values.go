@@ -74,6 +74,8 @@ func (s *suite) testArguments(t *testing.T) {
 		s.expect(t, c.want, "SELECT n FROM {t} WHERE "+c.column+" = ?", c.arg)
 		s.expect(t, c.want, "SELECT n FROM (SELECT * FROM {t} WHERE "+c.column+" IN (?) "+s.Dialect.Fence+") AS r", c.arg)
 	}
+	s.expect(t, "1\n7", "SELECT n FROM {t} WHERE n IN (?, "+s.Dialect.Placeholder(2)+") ORDER BY n LIMIT "+s.Dialect.Placeholder(3), "1", "7", "5")
+	s.expect(t, "", "SELECT n FROM (SELECT n, CASE WHEN false THEN code END AS gone FROM {t}) AS r WHERE gone = ?", "x")
 	// Rounded, cut or guessed at, each of these would find a row.
 	for _, c := range [][2]string{
 		{"n", "1.5"}, {"n", "0.6"}, {"n", "4294967297"}, {"n", "0x1"}, {"n", "one"}, {"n", ""}, {"id", "9.007199254740993e15"},

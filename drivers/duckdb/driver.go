@@ -82,9 +82,12 @@ func (d *driver) Query(ctx context.Context, stmt drivers.Statement) (drivers.Row
 		ctx, cancel = context.WithTimeoutCause(ctx, stmt.Timeout, drivers.ErrTimeout)
 	}
 	stop := s.conn.Watch(ctx)
-	r := &rows{finish: func() {
+	r := &rows{finish: func(err error) {
 		stop()
 		cancel()
+		if drivers.HasClass(err, drivers.Failed) {
+			d.distrust(s.instance)
+		}
 		d.release(s)
 	}}
 	prepared, err := s.prepare(ctx, stmt.SQL)
@@ -92,7 +95,7 @@ func (d *driver) Query(ctx context.Context, stmt drivers.Statement) (drivers.Row
 		r.Rows, err = prepared.Query(ctx, stmt.Args, stmt.MaxRowBytes)
 	}
 	if err != nil {
-		r.finish()
+		r.finish(err)
 		return nil, err
 	}
 	return r, nil
@@ -114,7 +117,7 @@ func (s *session) prepare(ctx context.Context, sql string) (*duck.Statement, err
 
 type rows struct {
 	*duck.Rows
-	finish func() // nil once closed
+	finish func(error) // nil once closed
 }
 
 func (r *rows) Next() bool { return r.finish != nil && r.Rows.Next() }
@@ -122,7 +125,7 @@ func (r *rows) Next() bool { return r.finish != nil && r.Rows.Next() }
 func (r *rows) Close() {
 	if r.finish != nil {
 		r.Rows.Close()
-		r.finish()
+		r.finish(r.Err())
 		r.finish = nil
 	}
 }

@@ -246,6 +246,18 @@ func TestChangedFiles(t *testing.T) {
 	}
 }
 
+func TestRecoversFromAFailure(t *testing.T) {
+	p := newProduct(t)
+	const create = "COPY (SELECT 1 AS n) TO '{dir}/a.parquet'"
+	p.script(create)
+	stmt := drivers.Statement{SQL: "SELECT * FROM " + p.name("a.parquet", "")}
+	p.must(os.Remove(filepath.Join(p.dir, "a.parquet")))
+	_, err := drivertest.Read(t.Context(), p, stmt)
+	drivertest.ExpectError(t, err, drivers.Failed)
+	p.script(create)
+	drivertest.Expect(t, p, "1", stmt.SQL)
+}
+
 func TestStatementsSurviveASwap(t *testing.T) {
 	p := newProduct(t)
 	const count = 300_000

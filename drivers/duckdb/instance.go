@@ -71,6 +71,16 @@ func (d *driver) publish(name string, next catalog) {
 	}
 }
 
+// distrust retires an instance after a failure that is not the statement's
+// fault: some of those leave DuckDB refusing every later statement.
+func (d *driver) distrust(in *instance) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.current == in {
+		d.retire()
+	}
+}
+
 func (d *driver) retire() {
 	in := d.current
 	d.current = nil

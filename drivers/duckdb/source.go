@@ -2,7 +2,6 @@ package duckdb
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"sync"
@@ -123,11 +122,7 @@ func (v *version) finished() bool {
 
 // retry reports a load that failed for a reason other than the files' content.
 func (v *version) retry() bool {
-	if !v.finished() || v.err == nil {
-		return false
-	}
-	failure, ok := errors.AsType[*drivers.Error](v.err)
-	return !ok || failure.Class == drivers.Failed || failure.Class == drivers.Unavailable
+	return v.finished() && (drivers.HasClass(v.err, drivers.Failed) || drivers.HasClass(v.err, drivers.Unavailable))
 }
 
 func (d *driver) load(s *source, state snapshot) (*drivers.Table, error) {

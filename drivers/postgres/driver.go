@@ -67,10 +67,10 @@ func (d *driver) Query(ctx context.Context, stmt drivers.Statement) (drivers.Row
 			if err := d.learn(ctx, r.statement.types, moneyScale); err != nil {
 				return nil, err
 			}
-		case hasClass(r.err, drivers.Unavailable) && used && !reconnected:
+		case drivers.HasClass(r.err, drivers.Unavailable) && used && !reconnected:
 			reconnected = true
 			d.pool.Reset() // the other idle connections are as stale
-		case hasClass(r.err, drivers.Invalid) && reused && !replanned:
+		case drivers.HasClass(r.err, drivers.Invalid) && reused && !replanned:
 			replanned = true // the table may have changed since it was prepared
 		default:
 			return nil, cmp.Or(r.err, errChangedType)

@@ -68,8 +68,3 @@ func connectFailure(err error) error {
 	}
 	return drivers.Errorf(drivers.Unavailable, "Postgres cannot be reached: check that it is running, and POSTGRES_HOST, POSTGRES_PORT and POSTGRES_SSLMODE")
 }
-
-func hasClass(err error, class drivers.Class) bool {
-	ours, ok := errors.AsType[*drivers.Error](err)
-	return ok && ours.Class == class
-}

@@ -114,7 +114,7 @@ func (r *rows) refused(code string) {
 	if code == "42703" || code == "42P01" || code == "0A000" {
 		r.driver.tables.doubt()
 	}
-	if r.completed == preamble && !hasClass(r.err, drivers.Unavailable) && r.conn.rollBack(r.sql) {
+	if r.completed == preamble && !drivers.HasClass(r.err, drivers.Unavailable) && r.conn.rollBack(r.sql) {
 		r.state = ready
 	}
 }

@@ -25,6 +25,7 @@ func (l *loader) csvPart(ctx context.Context, f File, body string) (*part, error
 		return nil, err
 	}
 	defer source.Close()
+	defer func() { l.bytes += source.read }()
 	head, err := io.ReadAll(io.LimitReader(source, maxHead))
 	if err != nil {
 		return nil, err

@@ -77,9 +77,13 @@ func Load(ctx context.Context, files []File, declared []contracts.Column, scratc
 	if len(access.Files) > 0 {
 		object = "VIEW"
 	}
-	// Small blocks keep a catalog of many small files small, on disk and in memory.
-	err = conn.Exec(ctx, fmt.Sprintf("ATTACH %s AS store (BLOCK_SIZE 16384, STORAGE_VERSION 'latest'); CREATE %s store.%s AS %s; DETACH store",
-		duck.Literal(built), object, quote(Relation), query))
+	// Small blocks keep many small files small, on disk and in memory, but are slow to fill.
+	block := 16 << 10
+	if l.bytes > 1<<20 {
+		block = 256 << 10
+	}
+	err = conn.Exec(ctx, fmt.Sprintf("ATTACH %s AS store (BLOCK_SIZE %d, STORAGE_VERSION 'latest'); CREATE %s store.%s AS %s; DETACH store",
+		duck.Literal(built), block, object, quote(Relation), query))
 	if err != nil {
 		return nil, unreadable(files[0].Name, err)
 	}
@@ -103,7 +107,8 @@ type loader struct {
 	conn     *duck.Conn
 	scratch  string
 	declared []contracts.Column
-	alone    bool // the source is one file
+	alone    bool  // the source is one file
+	bytes    int64 // of text read so far
 }
 
 // part is rows that share a layout and a way of writing values: one text file,

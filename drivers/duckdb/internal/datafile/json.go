@@ -40,6 +40,7 @@ func (l *loader) jsonPart(ctx context.Context, f File, body string) (*part, erro
 		return nil, err
 	}
 	defer source.Close()
+	defer func() { l.bytes += source.read }()
 	r := &records{part: &part{file: f.Name, format: JSON}, limit: &bounded{name: f.Name, source: source}, index: map[string]int{}}
 	r.in = jsontext.NewDecoder(r.limit, jsontext.AllowInvalidUTF8(true))
 	if err := create(body, r.copy); err != nil {
