@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"context"
 	"errors"
 	"net"
 	"os"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/sluice/sluice/gateway/identity"
 	"github.com/sluice/sluice/gateway/transport"
+	"github.com/sluice/sluice/ledger"
 )
 
 type serveOptions struct {
@@ -20,17 +22,19 @@ type serveOptions struct {
 	port           int
 	auth           identity.Config
 	allowedOrigins []string
-	drain          time.Duration
+	drain, linger  time.Duration
 }
 
 func (o *serveOptions) flags() []cli.Flag {
 	return slices.Concat(o.gatewayOptions.flags(), category("Transport",
-		setting{name: "transport", usage: "stdio, or http for Streamable HTTP at /mcp"}.text(&o.transport, "stdio"),
+		setting{name: "transport", usage: "stdio, or http for Streamable HTTP at /mcp and HTTP+SSE at /sse"}.text(&o.transport, "stdio"),
 		setting{name: "host", usage: "the `ADDRESS` to listen on"}.text(&o.auth.Host, "127.0.0.1"),
 		setting{name: "port", usage: "the port to listen on; 0 picks a free one"}.number(&o.port, 8765),
 		setting{name: "public-url", usage: "the `URL` at which clients reach this gateway"}.text(&o.auth.PublicURL, ""),
 		setting{name: "allowed-origins", usage: "a `LIST` of the web origins that may call, besides loopback"}.list(&o.allowedOrigins),
 		setting{name: "drain-seconds", usage: "how long calls in flight may go on after SIGTERM"}.seconds(&o.drain, 5*time.Second),
+		setting{name: "linger-seconds", usage: "how long a fleet's replica takes new calls after SIGTERM, while /readyz fails"}.seconds(&o.linger, 3*time.Second),
+		adminFlag(&o.adminAddress),
 	), category("Authentication, over HTTP",
 		setting{"auth-mode", "FLUID_MCP_AUTH_MODE", "none, jwt, or shared-token with FLUID_MCP_AUTH_TOKEN"}.text(&o.auth.Mode, ""),
 		setting{"jwt-issuer", "FLUID_MCP_JWT_ISSUER", "the issuer that tokens must name"}.text(&o.auth.Issuer, ""),
@@ -101,8 +105,12 @@ func (p *program) serveHTTP(c *cli.Context, o *serveOptions, path string) (err e
 	}
 	defer func() { err = errors.Join(err, s.close()) }()
 
+	sessionKey, err := ledger.DeriveKey(s.secret, "session-id")
+	if err != nil {
+		return err
+	}
 	handler, err := transport.NewHandler(s.gateway, transport.HTTPConfig{
-		Version: version(), Auth: auth, SessionKey: s.sessionKey, AllowedOrigins: o.allowedOrigins, Logger: s.log,
+		Version: version(), Auth: auth, SessionKey: sessionKey, Relay: s.relay, AllowedOrigins: o.allowedOrigins, Logger: s.log,
 	})
 	if err != nil {
 		return misuse(err)
@@ -115,5 +123,18 @@ func (p *program) serveHTTP(c *cli.Context, o *serveOptions, path string) (err e
 		notice(c.App.ErrWriter, "authentication is off, so any program on this machine can call; set FLUID_MCP_AUTH_MODE to turn it on")
 	}
 	notice(c.App.ErrWriter, "listening on http://%s%s", listener.Addr(), identity.EndpointPath)
-	return transport.Serve(c.Context, listener, handler, o.drain)
+
+	serving, stop := context.WithCancel(context.WithoutCancel(c.Context))
+	defer stop()
+	defer context.AfterFunc(c.Context, func() {
+		if s.admin != nil {
+			s.admin.Drain()
+		}
+		// A load balancer goes on sending calls until it has noticed.
+		if o.inFleet() {
+			time.Sleep(o.linger)
+		}
+		stop()
+	})()
+	return transport.Serve(serving, listener, handler, o.drain)
 }

@@ -5,15 +5,13 @@ import (
 	"log/slog"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/sluice/sluice/cmd/embedded"
+	"github.com/sluice/sluice/cmd/admin"
 	"github.com/sluice/sluice/gateway"
 	"github.com/sluice/sluice/gateway/datatools"
 	"github.com/sluice/sluice/gateway/identity"
-	"github.com/sluice/sluice/ledger"
 	"github.com/sluice/sluice/limiter"
 )
 
@@ -21,40 +19,26 @@ import (
 type gatewayOptions struct {
 	portOptions
 	ruleOptions
+	limitOptions
 	stateOptions
+	fleetOptions
 	auditOptions
 	traceOptions
-	as                  cli.StringSlice
-	tools               datatools.Options
-	rate, concurrency   int
-	timeout, rateWindow time.Duration
-	breaker             limiter.Breaker
-}
-
-const defaultMaxRows = 100
-
-func timeoutFlag(to *time.Duration) cli.Flag {
-	return setting{name: "query-timeout-seconds", usage: "stop a query after this long"}.seconds(to, time.Minute)
+	as       cli.StringSlice
+	allowSQL bool
+	// adminAddress is set by a server alone.
+	adminAddress string
 }
 
 func (o *gatewayOptions) flags() []cli.Flag {
 	as := setting{name: "as", usage: "vouch for the caller's `KEY=VALUE`; a repeated key makes a list"}
 	return slices.Concat(
-		o.portOptions.flags(), o.stateOptions.flags(), o.auditOptions.flags(), category("Audit", o.traceOptions.flags()...),
+		o.portOptions.flags(), o.limitOptions.flags(), o.stateOptions.flags(), o.fleetOptions.flags(),
+		o.auditOptions.flags(), category("Audit", o.traceOptions.flags()...),
 		category("Policy", append(o.ruleOptions.flags(),
 			&cli.StringSliceFlag{Name: as.name, Usage: as.usage, EnvVars: as.variables(), Destination: &o.as},
-			setting{name: "allow-sql", usage: "offer query_sql"}.toggle(&o.tools.AllowSQL),
+			setting{name: "allow-sql", usage: "offer query_sql"}.toggle(&o.allowSQL),
 		)...),
-		category("Limits",
-			setting{name: "max-sample-rows", usage: "the most rows in any answer"}.number(&o.tools.MaxRows, defaultMaxRows),
-			timeoutFlag(&o.timeout),
-			setting{"rate-limit", "FLUID_MCP_RATE_LIMIT", "calls by one caller in a window; 0 is no limit"}.number(&o.rate, 60),
-			setting{"rate-window-seconds", "FLUID_MCP_RATE_WINDOW_SECONDS", "the length of that window"}.seconds(&o.rateWindow, time.Minute),
-			setting{"max-concurrency", "FLUID_MCP_MAX_CONCURRENCY", "queries at once on one engine; 0 is no limit"}.number(&o.concurrency, 8),
-			setting{"circuit-threshold", "FLUID_MCP_CIRCUIT_THRESHOLD", "outages that open an engine's breaker; 0 never does"}.number(&o.breaker.Threshold, 5),
-			setting{"circuit-window-seconds", "FLUID_MCP_CIRCUIT_WINDOW_SECONDS", "how long an outage counts"}.seconds(&o.breaker.Window, time.Minute),
-			setting{"circuit-cooldown-seconds", "FLUID_MCP_CIRCUIT_COOLDOWN_SECONDS", "how long a breaker stays open"}.seconds(&o.breaker.Cooldown, 30*time.Second),
-		),
 	)
 }
 
@@ -66,10 +50,12 @@ func (o *gatewayOptions) caller() (*gateway.Caller, error) {
 
 // stack is a gateway with all that it runs on.
 type stack struct {
-	gateway    *gateway.Gateway
-	log        *slog.Logger
-	sessionKey []byte
-	closers    []func() error
+	backbone
+	gateway *gateway.Gateway
+	// admin is nil without --admin-addr.
+	admin   *admin.Server
+	log     *slog.Logger
+	closers []func() error
 }
 
 func (s *stack) onClose(closer func() error) { s.closers = append(s.closers, closer) }
@@ -85,11 +71,6 @@ func (s *stack) close() error {
 // open builds the stack for a contract. A server says who its callers can be,
 // and gets the checks and notices of start-up; a single call passes nil.
 func (p *program) open(c *cli.Context, o *gatewayOptions, path string, who *callers) (*stack, error) {
-	if o.tools.MaxRows < 0 {
-		return nil, misusef("--max-sample-rows must not be negative")
-	} else if o.tools.MaxRows == 0 {
-		o.tools.MaxRows = defaultMaxRows
-	}
 	served, err := o.selection(c, path)
 	if err != nil {
 		return nil, err
@@ -106,41 +87,32 @@ func (p *program) open(c *cli.Context, o *gatewayOptions, path string, who *call
 	}
 
 	s := &stack{log: o.logger(c)}
-	node, err := s.join(c, o)
-	if err == nil {
-		err = s.build(c, p, o, served, node)
-	}
-	if err != nil {
+	if err := s.build(c, p, o, served); err != nil {
 		return nil, errors.Join(err, s.close())
 	}
 	if who != nil {
 		who.announce(c.App.ErrWriter, served, s.gateway.Catalog)
-		notice(c.App.ErrWriter, "every call is recorded in %s", node.ArchiveDir())
+		notice(c.App.ErrWriter, "every call is recorded in %s", s.recordedIn)
 	}
 	return s, nil
 }
 
-func (s *stack) join(c *cli.Context, o *gatewayOptions) (*embedded.Node, error) {
-	config, err := o.config(s.log)
+func (s *stack) build(c *cli.Context, p *program, o *gatewayOptions, served selection) error {
+	quotas, err := o.quotas(c.App.ErrWriter, served)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if config.PseudonymKey, err = key("SLUICE_PSEUDONYM_KEY"); err != nil {
-		return nil, err
+	if err := s.join(c, o, served); err != nil {
+		return err
 	}
-	if err := o.addTo(&config); err != nil {
-		return nil, err
+	var observe func(gateway.Observation)
+	if o.adminAddress != "" {
+		if s.admin, err = startAdmin(c, o.adminAddress, s.checks...); err != nil {
+			return err
+		}
+		s.onClose(s.admin.Close)
+		observe = s.admin.ObserveCalls()
 	}
-	node, err := embedded.Open(c.Context, config)
-	if err != nil {
-		return nil, err
-	}
-	s.onClose(node.Close)
-	s.sessionKey, err = ledger.DeriveKey(node.Secret(), "session-id")
-	return node, err
-}
-
-func (s *stack) build(c *cli.Context, p *program, o *gatewayOptions, served selection, node *embedded.Node) error {
 	tracer, flush, err := o.tracer(c.Context, s.log)
 	if err != nil {
 		return err
@@ -156,17 +128,18 @@ func (s *stack) build(c *cli.Context, p *program, o *gatewayOptions, served sele
 		return err
 	}
 	s.onClose(func() error { return os.RemoveAll(settings.TempDir) })
-	catalog, err := p.catalog(served, settings, node.PseudonymKey())
+	catalog, err := p.catalog(served, settings, s.pseudonymKey)
 	if err != nil {
 		return err
 	}
 	s.onClose(catalog.Close)
 
 	s.gateway, err = gateway.New(gateway.Config{
-		Catalog: catalog, Tools: datatools.Tools(catalog, o.tools), Resources: datatools.Resources(catalog), Guide: datatools.Guide,
-		Limiter: node.Limiter(), Rate: limiter.Rate{Limit: int64(o.rate), Window: o.rateWindow}, Breaker: o.breaker, Timeout: o.timeout,
-		Ledger: node.Ledger(), AuditValues: o.auditValues, RulesFromFlags: o.replacesContract(), RunID: runID(o.runID), Version: version(),
-		Log: s.log, Tracer: tracer,
+		Catalog: catalog, Resources: datatools.Resources(catalog), Guide: datatools.Guide,
+		Tools:   datatools.Tools(catalog, datatools.Options{MaxRows: o.maxRows, AllowSQL: o.allowSQL}),
+		Limiter: s.limiter, Rate: limiter.Rate{Limit: int64(o.rate), Window: o.rateWindow}, Quotas: quotas, Breaker: o.breaker, Timeout: o.timeout,
+		Ledger: s.ledger, AuditValues: o.auditValues, RulesFromFlags: o.replacesContract(), RunID: runID(o.runID), Version: version(),
+		Log: s.log, Tracer: tracer, Observe: observe,
 	})
 	if err != nil {
 		return err

@@ -8,3 +8,13 @@ func (e *Expose) HasMCP() bool { return len(e.node.Get("mcp").Fields()) > 0 }
 
 // HasPrincipal reports whether a caller has proved any principal.
 func (c *Caller) HasPrincipal() bool { return len(c.principals) > 0 }
+
+// HasPseudonyms reports whether any caller could be shown a pseudonym.
+func (e *Expose) HasPseudonyms() bool {
+	for _, c := range e.columns {
+		if c.base == Pseudonym {
+			return true
+		}
+	}
+	return false
+}

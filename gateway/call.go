@@ -32,6 +32,7 @@ type Call struct {
 	connection *connection
 	maxTokens  int64
 	answer     Answer
+	budgets    []budget
 	charges    []limiter.Charge
 	charged    limiter.Verdict
 }

@@ -10,6 +10,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/ledger"
 	"github.com/sluice/sluice/limiter"
 )
@@ -23,7 +24,7 @@ type Ledger interface {
 	Withheld(ctx context.Context, requestID, reason string) error
 }
 
-// Config is what a Gateway is made of. Only Tracer may be left out.
+// Config is what a Gateway is made of. Quotas, Tracer and Observe may be left out.
 type Config struct {
 	Catalog   *Catalog
 	Tools     []Tool
@@ -36,6 +37,7 @@ type Config struct {
 	// and each connection. A zero Limit or Threshold turns one off.
 	Rate    limiter.Rate
 	Breaker limiter.Breaker
+	Quotas  quota.Rules
 	// Timeout bounds a call's wait for its engine, and then its run.
 	Timeout time.Duration
 
@@ -46,8 +48,9 @@ type Config struct {
 	RulesFromFlags bool
 	RunID, Version string
 
-	Log    *slog.Logger
-	Tracer trace.Tracer
+	Log     *slog.Logger
+	Tracer  trace.Tracer
+	Observe func(Observation)
 }
 
 // Gateway is a Service.
@@ -93,6 +96,9 @@ func (g *Gateway) CallTool(ctx context.Context, req Request) Result {
 	return g.serve(ctx, tool.Name, tool, req)
 }
 
+// readResource is what a read is recorded as.
+const readResource = "resources/read"
+
 // ReadResource implements Service.
 func (g *Gateway) ReadResource(ctx context.Context, req Request) Result {
 	resource := g.registry.resources[req.Name]
@@ -109,5 +115,5 @@ func (g *Gateway) ReadResource(ctx context.Context, req Request) Result {
 	if resource != nil {
 		tool.Name = resource.Tool
 	}
-	return g.serve(ctx, "resources/read", tool, req)
+	return g.serve(ctx, readResource, tool, req)
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/sluice/sluice/contracts"
+	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/limiter"
 )
 
@@ -71,20 +72,48 @@ func (c *Call) queueKey() string {
 	return c.request.Origin.Address
 }
 
+// selectors are what the operator's quotas choose calls by.
+func (c *Call) selectors() quota.Call {
+	caller := c.request.Caller
+	return quota.Call{
+		Subject: caller.verified("sub"), Tenant: caller.verified("tenant_id"),
+		Model: caller.Model, Verified: caller.Trust != contracts.Declared, Tool: c.knownName(),
+	}
+}
+
+func (e *Entry) selector() quota.Expose { return quota.Expose{Product: e.Product.ID, ID: e.ID} }
+
 func (c *Call) takeRate(ctx context.Context) error {
-	rate := c.gateway.Rate
-	if rate.Limit <= 0 {
+	var rates []limiter.Rate
+	if rate := c.gateway.Rate; rate.Limit > 0 {
+		rate.Key = c.callerKey()
+		rates = append(rates, rate)
+	}
+	return c.take(ctx, c.gateway.Quotas.AppendRates(rates, c.selectors(), quota.Expose{}))
+}
+
+// takeExposeRates follows the gates, so that a caller who may not read an expose cannot use up its calls.
+func (c *Call) takeExposeRates(ctx context.Context) error {
+	var rates []limiter.Rate
+	for _, e := range c.plan.Exposes {
+		rates = c.gateway.Quotas.AppendRates(rates, c.selectors(), e.selector())
+	}
+	return c.take(ctx, rates)
+}
+
+func (c *Call) take(ctx context.Context, rates []limiter.Rate) error {
+	if len(rates) == 0 {
 		return nil
 	}
-	rate.Key = c.callerKey()
-	verdict, err := c.gateway.Limiter.Take(ctx, []limiter.Rate{rate})
+	verdict, err := c.gateway.Limiter.Take(ctx, rates)
 	if err != nil {
 		return limiterFailure(ctx, err)
 	}
-	if !verdict.Admitted {
-		return rateExceeded(rate, verdict.RetryAfter)
+	if verdict.Admitted {
+		return nil
 	}
-	return nil
+	refused := rates[max(0, slices.IndexFunc(rates, func(r limiter.Rate) bool { return r.Key == verdict.Key }))]
+	return rateExceeded(refused, verdict.RetryAfter)
 }
 
 func limiterFailure(ctx context.Context, err error) error {
@@ -94,16 +123,37 @@ func limiterFailure(ctx context.Context, err error) error {
 	return limiterUnavailable(err)
 }
 
-func budgetOf(e *Entry) limiter.Budget {
-	return limiter.Budget{Key: "expose:" + e.key, Limit: e.MaxTokensPerDay}
+// budget is a budget that a call spends from.
+type budget struct {
+	limiter.Budget
+	// expose is the place in the plan of the expose whose share it pays for, or wholeAnswer.
+	expose int
+}
+
+const wholeAnswer = -1
+
+func (c *Call) findBudgets() {
+	add := func(expose int, budgets ...limiter.Budget) {
+		for _, b := range budgets {
+			c.budgets = append(c.budgets, budget{b, expose})
+		}
+	}
+	add(wholeAnswer, c.gateway.Quotas.Budgets(c.selectors(), quota.Expose{})...)
+	for i, e := range c.plan.Exposes {
+		if e.MaxTokensPerDay > 0 {
+			add(i, limiter.Budget{Key: "expose:" + e.key, Limit: e.MaxTokensPerDay})
+		}
+		add(i, c.gateway.Quotas.Budgets(c.selectors(), e.selector())...)
+	}
 }
 
 // checkLimits asks the breaker and the budgets before the engine does any work.
 func (c *Call) checkLimits(ctx context.Context, breaker limiter.Breaker) (limiter.Verdict, error) {
+	c.findBudgets()
 	var budgets []limiter.Budget
-	for _, e := range c.plan.Exposes {
-		if e.MaxTokensPerDay > 0 {
-			budgets = append(budgets, budgetOf(e))
+	for _, b := range c.budgets {
+		if !slices.Contains(budgets, b.Budget) {
+			budgets = append(budgets, b.Budget)
 		}
 	}
 	if len(budgets) == 0 && breaker.Threshold <= 0 {
@@ -131,19 +181,30 @@ func share(tokens int64, i, n int) int64 {
 
 func (c *Call) charge(ctx context.Context) error {
 	var charges []limiter.Charge
-	for i, e := range c.plan.Exposes {
-		if e.MaxTokensPerDay > 0 {
-			charges = append(charges, limiter.Charge{Budget: budgetOf(e), Tokens: share(c.tokens(), i, len(c.plan.Exposes))})
+	for _, b := range c.budgets {
+		tokens := c.tokens()
+		if b.expose != wholeAnswer {
+			tokens = share(tokens, b.expose, len(c.plan.Exposes))
+		}
+		// Two products' exposes of one name can fall under one quota.
+		if i := slices.IndexFunc(charges, func(c limiter.Charge) bool { return c.Key == b.Key }); i >= 0 {
+			charges[i].Tokens += tokens
+		} else {
+			charges = append(charges, limiter.Charge{Budget: b.Budget, Tokens: tokens})
 		}
 	}
 	if len(charges) == 0 {
 		return nil
 	}
 	verdict, err := c.gateway.Limiter.Charge(ctx, c.id, charges)
+	c.charges, c.charged = charges, verdict
 	if refusal := chargeRefusal(charges, verdict, err); refusal != nil {
+		if err != nil {
+			c.refund(ctx) // the charge may have landed
+		}
+		c.charges = nil
 		return refusal
 	}
-	c.charges, c.charged = charges, verdict
 	return nil
 }
 

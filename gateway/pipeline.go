@@ -29,6 +29,7 @@ func (g *Gateway) serve(ctx context.Context, name string, tool *Tool, req Reques
 	record := c.record(refusal)
 	refusal = c.commit(context.WithoutCancel(ctx), record, refusal)
 	endSpan(span, record, refusal)
+	c.observe(refusal)
 
 	if refusal != nil {
 		return refusal.result(name, c.id)
@@ -52,6 +53,9 @@ func (c *Call) decide(ctx context.Context) (err error) {
 		c.plan.Exposes = c.Catalog().Port()
 	}
 	if err := c.passGates(); err != nil {
+		return err
+	}
+	if err := c.takeExposeRates(ctx); err != nil {
 		return err
 	}
 	if planErr != nil {

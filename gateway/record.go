@@ -154,6 +154,9 @@ func (g *Gateway) RecordAuthFailure(ctx context.Context, kind AuthKind, origin O
 	record := g.newRecord(newRequestID(), traceIDOf(remoteParent(ctx, origin)), kind, origin)
 	record.Decision, record.Reason, record.PolicySource = ledger.Deny, reason, "authentication"
 	g.nameExposes(record, g.Catalog.Port())
+	if g.Observe != nil {
+		g.Observe(Observation{Refused: unauthorized})
+	}
 	if !g.floods.absorb("address:"+origin.Address, record) {
 		g.recordOrLog(context.WithoutCancel(ctx), record)
 	}

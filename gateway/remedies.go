@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/contracts"
 	"github.com/sluice/sluice/drivers"
 	"github.com/sluice/sluice/gateway/compile"
+	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/limiter"
 )
 
@@ -32,9 +33,17 @@ func rateExceeded(rate limiter.Rate, wait time.Duration) *Refusal {
 		window += ".0"
 	}
 	allowance := fmt.Sprintf("%d calls per %ss", rate.Limit, window)
-	r := Refuse(RateLimitExceeded, "The limit of "+allowance+" is used up.", waitAndRepeat)
+	r := Refuse(RateLimitExceeded, "The limit of "+allowance+forScope(rate.Key)+" is used up.", waitAndRepeat)
 	r.Reason = "rate-limit-exceeded (" + allowance + ")"
 	return r.retryIn(wait)
+}
+
+// forScope says whose limit it is, when it is one of the operator's quotas.
+func forScope(key string) string {
+	if scope := quota.Scope(key); scope != "" {
+		return " for " + scope
+	}
+	return ""
 }
 
 func policyDenied(reason contracts.Reason, c *Caller) *Refusal {
@@ -100,7 +109,7 @@ func circuitOpen(wait time.Duration) *Refusal {
 
 func budgetExceeded(budget limiter.Budget, v limiter.Verdict, tokens int64) *Refusal {
 	left := max(0, budget.Limit-v.Used)
-	r := Refuse(TokenBudgetExceeded, fmt.Sprintf("%d of the %d tokens that may be read in 24 hours are left, too few for this answer.", left, budget.Limit))
+	r := Refuse(TokenBudgetExceeded, fmt.Sprintf("%d of the %d tokens a day%s are left, too few for this answer.", left, budget.Limit, forScope(budget.Key)))
 	r.Reason = fmt.Sprintf("token-budget-exceeded (would consume %d > %d maxTokensPerDay)", v.Used+tokens, budget.Limit)
 	if left >= smallestAnswer {
 		r.Instructions = append(r.Instructions, narrowIt)

@@ -77,10 +77,13 @@ func check(t testing.TB, err error) {
 	}
 }
 
+// patience is long, because tests of several packages share the machine.
+const patience = time.Minute
+
 // eventually waits for something that needs no action of the test's.
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

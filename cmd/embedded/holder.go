@@ -57,7 +57,7 @@ func startHolder(ctx context.Context, dir stateDir, retention time.Duration, log
 	if h.listener, err = listen(dir); err != nil {
 		return nil, errors.Join(err, sink.Close())
 	}
-	h.limiter = memory.New(h.history, time.Now)
+	h.limiter = memory.New(History(h.bus), time.Now)
 	h.forwarder = forwarder.Start(h.bus, logger,
 		forwarder.Route{Name: archiveSink, Sink: sink},
 		forwarder.Route{Name: fluidSink, Sink: fluid.Sink{Roots: fluidRoots{dir}}, Grace: 128 << 20})
@@ -67,13 +67,16 @@ func startHolder(ctx context.Context, dir stateDir, retention time.Duration, log
 	return h, nil
 }
 
-func (h *holder) history(ctx context.Context, key string) ([]limiter.Spend, error) {
-	spent, err := h.bus.Spent(ctx, key, time.Now().Add(-limiter.BudgetWindow))
-	spends := make([]limiter.Spend, len(spent))
-	for i, s := range spent {
-		spends[i] = limiter.Spend(s)
+// History reads a limiter's budgets back from the ledger's totals.
+func History(b *bus.Bus) limiter.History {
+	return func(ctx context.Context, key string) ([]limiter.Spend, error) {
+		spent, err := b.Spent(ctx, key, time.Now().Add(-limiter.BudgetWindow))
+		spends := make([]limiter.Spend, len(spent))
+		for i, s := range spent {
+			spends[i] = limiter.Spend(s)
+		}
+		return spends, err
 	}
-	return spends, err
 }
 
 func (h *holder) accept(ctx context.Context) {

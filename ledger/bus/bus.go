@@ -44,7 +44,7 @@ const (
 type Config struct {
 	// MaxBytes is the size at which the audit stream refuses records. The default is 1 GiB.
 	MaxBytes int64
-	// Replicas is the number of copies. The default is 1.
+	// Replicas is the number of copies. The default is 3 on a cluster, and otherwise 1.
 	Replicas int
 }
 
@@ -109,6 +109,9 @@ func (b *Bus) within(ctx context.Context, timeout time.Duration) (context.Contex
 func (b *Bus) openStreams(ctx context.Context, cfg Config) (err error) {
 	if b.js, err = jetstream.New(b.conn); err != nil {
 		return err
+	}
+	if cfg.Replicas == 0 && b.conn.ConnectedClusterName() != "" {
+		cfg.Replicas = 3
 	}
 	b.audit, err = b.openStream(ctx, jetstream.StreamConfig{
 		Name:     auditStream,

@@ -1,0 +1,124 @@
+package cmd
+
+import (
+	"errors"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/sluice/sluice/cmd/admin"
+	"github.com/sluice/sluice/cmd/embedded"
+	"github.com/sluice/sluice/gateway/transport"
+	"github.com/sluice/sluice/ledger"
+	"github.com/sluice/sluice/limiter"
+	"github.com/sluice/sluice/limiter/redis"
+)
+
+// backbone is where a gateway's shared state is: a state directory, or NATS and Redis.
+type backbone struct {
+	ledger               *ledger.Writer
+	limiter              limiter.Limiter
+	secret, pseudonymKey []byte
+	// recordedIn says where the records go.
+	recordedIn string
+	// relay and checks are a fleet's.
+	relay  transport.Relay
+	checks []admin.Check
+}
+
+// fleetOptions make a gateway one replica of many.
+type fleetOptions struct {
+	nats     natsOptions
+	redisURL string
+	redisTLS tlsOptions
+}
+
+func (o *fleetOptions) flags() []cli.Flag {
+	return append(o.nats.flags(), category("Fleet", append(o.redisTLS.flags("redis"),
+		setting{name: "redis", usage: "the `URL` of Redis, whose password is SLUICE_REDIS_PASSWORD"}.text(&o.redisURL, ""),
+	)...)...)
+}
+
+func (o *fleetOptions) inFleet() bool { return o.nats.remote.URL != "" || o.redisURL != "" }
+
+func (s *stack) join(c *cli.Context, o *gatewayOptions, served selection) (err error) {
+	if s.pseudonymKey, err = key("SLUICE_PSEUDONYM_KEY"); err != nil {
+		return err
+	}
+	if o.inFleet() {
+		return s.joinFleet(c, o, served)
+	}
+	config, err := o.config(s.log)
+	if err != nil {
+		return err
+	}
+	config.PseudonymKey = s.pseudonymKey
+	if err := o.addTo(&config); err != nil {
+		return err
+	}
+	node, err := embedded.Open(c.Context, config)
+	if err != nil {
+		return err
+	}
+	s.onClose(node.Close)
+	s.backbone = backbone{
+		ledger: node.Ledger(), limiter: node.Limiter(), secret: node.Secret(), pseudonymKey: node.PseudonymKey(), recordedIn: node.ArchiveDir(),
+	}
+	return nil
+}
+
+// checkFleet refuses a replica that would keep part of its state to itself.
+func (s *stack) checkFleet(o *gatewayOptions, served selection) error {
+	if o.nats.remote.URL == "" || o.redisURL == "" || s.secret == nil {
+		return misusef("a fleet needs --nats, --redis and SLUICE_SECRET together; with neither --nats nor --redis the gateway stands alone")
+	}
+	if o.fluidRoot != "" || o.retentionDays != 0 {
+		return misusef("a replica keeps no records of its own: give FLUID_AUDIT_ROOT and the archive's retention to `sluice forward`")
+	}
+	for _, e := range served.exposes {
+		if s.pseudonymKey == nil && e.HasPseudonyms() {
+			return misusef("%s has pseudonyms, which must be the same on every replica: set SLUICE_PSEUDONYM_KEY", e.ID)
+		}
+	}
+	return nil
+}
+
+func (s *stack) joinFleet(c *cli.Context, o *gatewayOptions, served selection) (err error) {
+	if s.secret, err = key("SLUICE_SECRET"); err != nil {
+		return err
+	}
+	if err := s.checkFleet(o, served); err != nil {
+		return err
+	}
+	config := redis.Config{URL: o.redisURL, Logger: s.log}
+	var errs [3]error
+	config.Password, _, errs[0] = secret("SLUICE_REDIS_PASSWORD")
+	config.SentinelPassword, _, errs[1] = secret("SLUICE_REDIS_SENTINEL_PASSWORD")
+	config.TLS, errs[2] = o.redisTLS.config()
+	if err := errors.Join(errs[:]...); err != nil {
+		return err
+	}
+
+	b, err := o.nats.connect(c.Context, s.log)
+	if err != nil {
+		return err
+	}
+	s.onClose(func() error { b.Close(); return nil })
+	config.History = embedded.History(b)
+	shared, err := redis.New(config)
+	if err != nil {
+		return misusef("--redis: %w", err)
+	}
+	s.onClose(shared.Close)
+	if err := shared.Ping(c.Context); err != nil {
+		s.log.Warn("calls with a token budget are refused until Redis answers", "error", err)
+	}
+	if s.ledger, err = ledger.NewWriter(ledger.WriterConfig{Log: b, Secret: s.secret, Version: version(), Logger: s.log}); err != nil {
+		return err
+	}
+	s.onClose(s.ledger.Close)
+
+	s.limiter, s.relay, s.recordedIn = shared, b, "the stream SLUICE_AUDIT at "+o.nats.remote.URL
+	// Without Redis a replica still serves what has no budget, and so does every other.
+	s.checks = []admin.Check{{Name: "nats", Run: b.Ping}, {Name: "redis", Run: shared.Ping, Optional: true}}
+	return nil
+}
