@@ -19,6 +19,7 @@ missing=
 have initdb || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || missing="$missing $postgres"
 have pgbouncer || missing="$missing pgbouncer"
 have redis-server || missing="$missing $redis"
+have haproxy || missing="$missing haproxy"
 have npm || missing="$missing $node"
 
 if [ -n "$missing" ]; then
@@ -64,3 +65,4 @@ if ! recent node && ! recent .tools/node/bin/node; then
 fi
 
 from_npm conformance @modelcontextprotocol/conformance@0.2.0-alpha.11
+from_npm chdb chdb@3.4.0

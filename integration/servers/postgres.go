@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"syscall"
 
@@ -100,6 +99,12 @@ func (p *Postgres) Exec(script string) error {
 	return err
 }
 
+// ExecIn is Exec in another database.
+func (p *Postgres) ExecIn(database, script string) error {
+	_, err := postgresValue(p.DSN()+"&dbname="+database, script)
+	return err
+}
+
 // Value runs a script and returns the first value of its last result as text,
 // or "" if it has none.
 func (p *Postgres) Value(script string) (string, error) { return postgresValue(p.DSN(), script) }
@@ -168,15 +173,8 @@ func unprivileged() (*syscall.Credential, error) {
 
 func (h *home) path(name string) string { return filepath.Join(h.dir, name) }
 
-// command also looks where packages put these programs, which is off PATH.
-func (h *home) command(program string, args ...string) *exec.Cmd {
-	for _, dir := range []string{"/usr/lib/postgresql/*/bin", "/usr/sbin", "/opt/homebrew/opt/postgresql*/bin"} {
-		if found, _ := filepath.Glob(filepath.Join(dir, program)); len(found) > 0 {
-			program = slices.Max(found)
-			break
-		}
-	}
-	cmd := exec.Command(program, args...)
+func (h *home) command(name string, args ...string) *exec.Cmd {
+	cmd := exec.Command(program(name), args...)
 	cmd.Dir = h.dir
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: h.owner}
 	return cmd

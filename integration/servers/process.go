@@ -5,10 +5,14 @@ package servers
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -17,14 +21,42 @@ import (
 // packages share the machine.
 const patience = 90 * time.Second
 
-// FreePort returns a loopback port that nothing listens on.
-func FreePort() (int, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return 0, err
+// handedOut holds the ports that FreePort has returned.
+var handedOut sync.Map
+
+// FreePort returns a loopback port that nothing listens on. It lies below the
+// range of outgoing connections, so none takes it while its server restarts.
+func FreePort() (port int, err error) {
+	for range 100 {
+		port = 10000 + rand.IntN(22000)
+		if _, taken := handedOut.LoadOrStore(port, true); taken {
+			continue
+		}
+		var listener net.Listener
+		if listener, err = net.Listen("tcp", Address(port)); err == nil {
+			return port, listener.Close()
+		}
 	}
-	port := listener.Addr().(*net.TCPAddr).Port
-	return port, listener.Close()
+	return 0, fmt.Errorf("found no free port: %w", err)
+}
+
+// FreePorts returns so many different ports.
+func FreePorts(n int) (ports []int, err error) {
+	ports = make([]int, n)
+	for i := 0; i < n && err == nil; i++ {
+		ports[i], err = FreePort()
+	}
+	return ports, err
+}
+
+// program also looks where packages put servers, which may be off the PATH.
+func program(name string) string {
+	for _, dir := range []string{"/usr/lib/postgresql/*/bin", "/usr/sbin", "/opt/homebrew/opt/postgresql*/bin"} {
+		if found, _ := filepath.Glob(filepath.Join(dir, name)); len(found) > 0 {
+			return slices.Max(found)
+		}
+	}
+	return name
 }
 
 // Address is the loopback address of a port.
