@@ -110,6 +110,9 @@ func (v *View) showSemantics(semantics *document.Node, c censor) *document.Node 
 	// An entry is here when it may be used, and true when its SQL was understood.
 	type entry struct{ list, name string }
 	usable := map[entry]bool{}
+	for _, e := range v.Semantics().Entities {
+		usable[entry{"entities", e.Name}] = e.Expr.Err == nil
+	}
 	for _, d := range v.Semantics().Dimensions {
 		usable[entry{"dimensions", d.Name}] = d.Expr.Err == nil
 	}
@@ -117,17 +120,24 @@ func (v *View) showSemantics(semantics *document.Node, c censor) *document.Node 
 		usable[entry{"measures", m.Name}] = m.Expr.Err == nil
 	}
 	for _, m := range v.Semantics().Metrics {
-		usable[entry{"metrics", m.Name}] = m.Type == "simple" && (m.Filter == nil || m.Filter.Err == nil)
+		usable[entry{"metrics", m.Name}] = (m.Formula == nil || m.Formula.Err == nil) && (m.Filter == nil || m.Filter.Err == nil)
 	}
-	return semantics.Rewrite(func(n *document.Node) *document.Node {
-		if !n.Is(document.List) || n.Key != "dimensions" && n.Key != "measures" && n.Key != "metrics" {
+	lostDimensions := map[string]bool{}
+	for _, d := range v.expose.Semantics.Dimensions {
+		lostDimensions[d.Name] = !v.usable(d.Expr)
+	}
+	namesNoLostTime := func(n *document.Node) bool {
+		return n.Key != "aggTimeDimension" && n.Key != "defaultAggTimeDimension" || !lostDimensions[n.Scalar()]
+	}
+	return keepIf(semantics, namesNoLostTime).Rewrite(func(n *document.Node) *document.Node {
+		if !n.Is(document.List) || !slices.Contains([]string{"entities", "dimensions", "measures", "metrics"}, n.Key) {
 			return c.scrubField(n)
 		}
 		return n.With(lastByName(n.Children)).Rewrite(func(item *document.Node) *document.Node {
 			if understood, ok := usable[entry{n.Key, nameOf(item)}]; !ok || !understood && c.mentions(item) {
 				return nil
 			}
-			return c.scrubExcept(item, "name type agg measure")
+			return c.scrubExcept(keepIf(item, namesNoLostTime), "name type agg measure")
 		})
 	})
 }

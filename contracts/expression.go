@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/contracts/internal/document"
@@ -114,13 +115,27 @@ func (e *Expose) semanticExpression(n *document.Node) Expression {
 
 // checkReadsNamedColumns makes sure that Names is all that the expression reads.
 func (e *Expose) checkReadsNamedColumns(text sqltext.Text) error {
-	if text.HasSubquery() {
-		return errors.New("it holds a subquery: use the expose's own columns")
+	if err := checkReadsByName(text); err != nil {
+		return err
 	}
 	for _, name := range []string{e.table(), strings.ToLower(e.ID)} {
 		if alone, _ := text.Uses(name); alone && e.declared(name) == nil {
 			return errors.New("it uses the table's name as a whole row: name the columns, and declare one that has that name")
 		}
+	}
+	return nil
+}
+
+// CountedPrefix starts the name under which a redacted column reaches the
+// aggregate that counts it. No expression may use such a name.
+const CountedPrefix = "__counted_"
+
+func checkReadsByName(text sqltext.Text) error {
+	if text.HasSubquery() {
+		return errors.New("it holds a subquery: use the expose's own columns")
+	}
+	if slices.ContainsFunc(text.Names(), func(name string) bool { return strings.HasPrefix(name, CountedPrefix) }) {
+		return errors.New("names that start with " + CountedPrefix + " are reserved: rename the column")
 	}
 	return text.CheckNamesItsColumns()
 }

@@ -65,6 +65,7 @@ func TestUnusableExpressions(t *testing.T) {
 			"subquery":             {"(SELECT max(email) FROM t)", "id IN (FROM t)", "id IN (FROM 'f.csv')", "id IN (TABLE t)", "FROM t", "(PIVOT t ON a)"},
 			"with *":               {"count(*)", "orders.*", "hash(*)", "row(DISTINCT * EXCLUDE (id))", "(*)"},
 			"with COLUMNS":         {"COLUMNS('e.*')"},
+			"reserved":             {"upper(__Counted_1)"},
 			"by position":          {"#3"},
 			"whole row":            {"orders", "to_json(raw_orders)", `"orders"::text`, "(orders).email", "orders['email']"},
 		},
@@ -92,19 +93,71 @@ func TestSemanticModel(t *testing.T) {
   - {name: c, type: time, typeParams: {timeGranularity: fortnight}}
   - {name: order, type: categorical, typeParams: {timeGranularity: day}}
   measures:
-  - {name: amount, agg: Percentile, aggParams: {percentile: .9, useDiscretePercentile: yes}, createMetric: true, nonAdditiveDimension: {name: a}}
+  - {name: amount, agg: Percentile, aggParams: {percentile: .9, useDiscretePercentile: yes}, createMetric: true, aggTimeDimension: a, nonAdditiveDimension: {windowChoice: Max}}
   - {name: star, agg: sum, expr: "*"}
   metrics:
-  - {name: share, type: derived, expr: "Big / nullif(amount, 0)", inputMetrics: [amount]}`)).Semantics
+  - {name: share, type: derived, expr: "Star / nullif(amount, 0)", inputMetrics: [amount]}`)).Semantics
 	var dimensions []string
 	for _, d := range s.Dimensions {
 		dimensions = append(dimensions, d.Expr.SQL+" "+d.Grain)
 	}
 	equal(t, dimensions, []string{"a month", "b minute", "c ", `"order" `})
 	amount := Expression{SQL: "amount", Column: "amount", Names: []string{"amount"}}
-	equal(t, s.Measures[0], Measure{Name: "amount", Agg: "percentile", Expr: amount, Percentile: 0.9, Discrete: true, NonAdditive: "a"})
+	equal(t, s.Measures[0], Measure{Name: "amount", Agg: "percentile", Expr: amount, Percentile: 0.9, Discrete: true, Time: "a", NonAdditive: &NonAdditive{Dimension: s.Dimensions[0], Last: true}})
 	wantError(t, s.Measures[1].Expr.Err, "with *")
-	equal(t, s.Metrics, []Metric{{Name: "share", Type: "derived", Inputs: []string{"Big", "amount"}}, {Name: "amount", Type: "simple", Measure: "amount"}})
+	equal(t, s.Metrics[0].Inputs, []Input{{Name: "amount"}, {Name: "star", Measure: true}, {Name: "amount"}})
+	equal(t, s.Metrics[1], Metric{Name: "amount", Type: "simple", Measure: "amount"})
+}
+
+func formulaOf(t *testing.T, keys string) *Formula {
+	t.Helper()
+	return firstExpose(t, contract("", `semantics:
+  measures: [{name: a, agg: sum}, {name: b, agg: sum}, {name: days, agg: sum}, {name: net sales, agg: sum}, {name: m, agg: sum}]
+  metrics: [{name: m, `+keys+`}, {name: b, measure: b}]`)).Semantics.Metrics[0].Formula
+}
+
+func TestFormulas(t *testing.T) {
+	// A measure is shown in <>, and a metric in [].
+	for sql, want := range map[string]string{
+		`A - b`:                              `<a> - [b]`,
+		`m * 2`:                              `<m> * 2`,
+		`"net sales"/days`:                   `<net sales>/NULLIF(<days> + 0.0, 0)`,
+		`a / b * 100 / 7`:                    `<a> / NULLIF([b] + 0.0, 0) * 100 / NULLIF(7 + 0.0, 0)`,
+		`a / (b / a)`:                        `<a> / NULLIF(([b] / NULLIF(<a> + 0.0, 0)) + 0.0, 0)`,
+		`round(a / -abs(b) ^ 2, 1)`:          `round(<a> / NULLIF(-abs([b]) ^ 2 + 0.0, 0), 1)`,
+		`a / b::decimal(9,2) + 1`:            `<a> / NULLIF([b]::decimal(9,2) + 0.0, 0) + 1`,
+		`a / sum(a) OVER ()`:                 `<a> / NULLIF(sum(<a>) OVER () + 0.0, 0)`,
+		`a / CASE WHEN b > 0 THEN a / b END`: `<a> / NULLIF(CASE WHEN [b] > 0 THEN <a> / NULLIF([b] + 0.0, 0) END + 0.0, 0)`,
+		`a % b + a // b + length('a / b')`:   `<a> % NULLIF([b], 0) + <a> // NULLIF([b], 0) + length('a / b')`,
+	} {
+		formula, got := formulaOf(t, "type: derived, expr: "+strconv.Quote(sql)), ""
+		check(t, formula.Err)
+		for _, term := range formula.Terms {
+			switch got += term.SQL; {
+			case term.Input.Measure:
+				got += "<" + term.Input.Name + ">"
+			case term.Input.Name != "":
+				got += "[" + term.Input.Name + "]"
+			}
+		}
+		equal(t, got, want)
+		equal(t, formula.Divides, strings.Contains(want, "0.0"))
+	}
+	for keys, want := range map[string]string{
+		`type: derived, expr: "a + max(email)"`:              "neither a metric nor a measure",
+		`type: derived, expr: "a + max(__counted_1 -> 'x')"`: "reserved",
+		`type: derived, expr: "a + (SELECT 1)"`:              "subquery",
+		`type: derived, expr: "a / count(*)"`:                "with *",
+		`type: derived, expr: "a / b[1]"`:                    "put it in brackets",
+		`type: derived, expr: "a / CASE"`:                    "put it in brackets",
+		`type: derived, expr: "a /"`:                         "put it in brackets",
+		`type: derived, expr: "1 + 1"`:                       "no metric or measure",
+		`type: derived`:                                      "empty",
+		`type: ratio, numerator: a`:                          "denominator",
+		`type: cumulative, measure: a`:                       "its type",
+	} {
+		wantError(t, formulaOf(t, keys).Err, want)
+	}
 }
 
 // Whatever a caller must not see holds the word "secret".
@@ -138,10 +191,13 @@ exposes:
       rowLevelPolicy: {expression: "email <> 'secret'"}
       masking: [{column: Secret Pay, strategy: encrypt}, {column: id, strategy: hash, params: {salt: secret}}]
   semantics:
-    entities: [{name: person, expr: secret_ssn}]
+    defaultAggTimeDimension: area
+    entities: [{name: person, expr: secret_ssn}, {name: contact, expr: email}]
     dimensions: [{name: id}, {name: email}, {name: secret_undeclared}, {name: area, expr: "left(secret_ssn, 3)"}, {name: broken, expr: "secret_ssn)"}]
     measures:
-    - {name: people, agg: count_distinct, expr: email}
+    - {name: people, agg: count_distinct, expr: email, aggTimeDimension: area}
+    - {name: by_area, agg: count, expr: id, nonAdditiveDimension: {windowChoice: max}}
+    - {name: by_pseudonym, agg: count, expr: id, nonAdditiveDimension: {name: id, windowChoice: max}}
     - {name: lowest, agg: min, expr: email}
     - {name: domains, agg: count, expr: lower(email)}
     - {name: pay, agg: count, expr: '"Secret Pay"'}

@@ -97,8 +97,16 @@ func (v *View) Blocker(x Expression) (column string, t Treatment) {
 	return "", Clear
 }
 
-// Semantics returns the dimensions, measures and metrics that these callers may use: those with no Blocker,
-// plus count and count_distinct of a bare Redacted column. Entries whose Expression has an Err are kept.
+// Masks reports whether the expression reads any column that is not Clear.
+func (v *View) Masks(x Expression) bool {
+	return x.Column != "" && v.Treatment(x.Column) != Clear || slices.ContainsFunc(x.Names, func(name string) bool {
+		return v.expose.columns[name] != nil && v.Treatment(name) != Clear
+	})
+}
+
+// Semantics returns the entries that these callers may use: those with no Blocker, plus count and count_distinct
+// of a bare Redacted column. A non-additive measure needs its dimension unmasked, since masks do not keep order.
+// Entries whose Expression has an Err are kept.
 func (v *View) Semantics() *Semantics { return v.semantics() }
 
 func (v *View) usable(x Expression) bool {
@@ -109,43 +117,47 @@ func (v *View) usable(x Expression) bool {
 func (v *View) usableSemantics() *Semantics {
 	all := &v.expose.Semantics
 	var s Semantics
+	for _, entity := range all.Entities {
+		if v.usable(entity.Expr) {
+			s.Entities = append(s.Entities, entity)
+		}
+	}
 	for _, d := range all.Dimensions {
 		if v.usable(d.Expr) {
 			s.Dimensions = append(s.Dimensions, d)
 		}
 	}
-	lostMeasures := map[string]bool{}
+	var lostMeasures []Input
 	for _, m := range all.Measures {
 		counts := strings.TrimSuffix(m.Agg, "_distinct") == "count" && m.Expr.Column != "" && v.Treatment(m.Expr.Column) == Redacted
-		if counts || v.usable(m.Expr) {
+		if (counts || v.usable(m.Expr)) && (m.NonAdditive == nil || !v.Masks(m.NonAdditive.Dimension.Expr)) {
 			s.Measures = append(s.Measures, m)
 		} else {
-			lostMeasures[m.Name] = true
+			lostMeasures = append(lostMeasures, Input{Name: m.Name, Measure: true})
 		}
 	}
-	lost := v.lostMetrics(lostMeasures)
-	s.Metrics = slices.DeleteFunc(slices.Clone(all.Metrics), func(m Metric) bool { return lost[m.Name] })
+	lost := v.lostWith(lostMeasures)
+	s.Metrics = slices.DeleteFunc(slices.Clone(all.Metrics), func(m Metric) bool { return lost[Input{Name: m.Name}] })
 	return &s
 }
 
-// lostMetrics finds the metrics that depend, through any number of others, on what the view may not use.
-func (v *View) lostMetrics(lostMeasures map[string]bool) map[string]bool {
-	var queue []string
-	dependents := map[string][]string{}
+// lostWith finds the metrics that depend, through any number of others, on these measures or on a filter that the view may not use.
+func (v *View) lostWith(queue []Input) map[Input]bool {
+	dependents := map[Input][]Input{}
 	for _, m := range v.expose.Semantics.Metrics {
-		if lostMeasures[m.Measure] || m.Filter != nil && !v.usable(*m.Filter) ||
-			slices.ContainsFunc(m.Inputs, func(name string) bool { return lostMeasures[name] }) {
-			queue = append(queue, m.Name)
+		metric := Input{Name: m.Name}
+		if m.Filter != nil && !v.usable(*m.Filter) {
+			queue = append(queue, metric)
 		}
-		for _, input := range m.Inputs {
-			dependents[input] = append(dependents[input], m.Name)
+		for _, input := range append([]Input{{Name: m.Measure, Measure: true}}, m.Inputs...) {
+			dependents[input] = append(dependents[input], metric)
 		}
 	}
-	lost := map[string]bool{}
+	lost := map[Input]bool{}
 	for ; len(queue) > 0; queue = queue[1:] {
-		if name := queue[0]; !lost[name] {
-			lost[name] = true
-			queue = append(queue, dependents[name]...)
+		if input := queue[0]; !lost[input] {
+			lost[input] = true
+			queue = append(queue, dependents[input]...)
 		}
 	}
 	return lost

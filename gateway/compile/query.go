@@ -1,192 +1,171 @@
 package compile
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/sluice/sluice/contracts"
-	"github.com/sluice/sluice/drivers/dialect"
 )
 
-// counted carries a redacted column to the one aggregate that may count it.
-const counted = "__counted"
-
-// builder writes one query over one relation.
-type builder struct {
-	Relation
-	*Binder
-}
-
-// Compile writes the query over a caller's relation. The author's expressions
-// stand outside the relation, where they see masked values only.
-func (q *Query) Compile(r Relation, limit int) (Statement, error) {
-	b := builder{r, &Binder{Dialect: r.dialect}}
-	selected, err := b.project(q)
-	if err != nil {
-		return Statement{}, err
-	}
+// Compile writes the query over a caller's relations, which must include one for
+// each of its Models. The author's expressions stand outside the relations,
+// where they see masked values only.
+func (q *Query) Compile(relations []Relation, limit int) (Statement, error) {
+	b := &builder{Binder: Binder{Dialect: relations[0].dialect}, relations: relations}
+	run := printer{Query: q, dialect: b.Dialect, speller: b}
 	var safe []string
 	var outer []filter
 	for _, f := range q.filters {
-		if f.Grain == "" && f.Expr.Column != "" && r.view.Treatment(f.Expr.Column) == contracts.Clear {
-			safe = append(safe, b.spell(f.Expr)+" = "+b.Bind(f.value))
+		if b.cannotFail(f) {
+			safe = append(safe, run.filter(f))
 		} else {
 			outer = append(outer, f)
 		}
 	}
-	relation, err := r.Subquery(b.Binder, selected, safe)
+	for _, s := range q.sources {
+		if err := b.addRelation(s, safe); err != nil {
+			return Statement{}, err
+		}
+		safe = nil
+	}
+	columns := q.columns()
+	show := printer{Query: q, dialect: b.Dialect, speller: &shown{}, aliases: columns}
+	sql := run.print(outer, limit+1)
+	return Statement{SQL: sql, Args: b.Args, Columns: columns, Shown: show.print(q.filters, limit)}, nil
+}
+
+// speller is what differs between the statement that runs and the one that is shown.
+type speller interface {
+	// relation is a source as an item of FROM.
+	relation(*source) string
+	// alias is the name that the relation goes by.
+	alias(*source) string
+	expression(*source, *contracts.Expression) string
+	// arguments stands for the values of a condition on a field, with commas between.
+	arguments(*field, Condition) string
+}
+
+// shown names each relation, and has one placeholder for a whole list.
+type shown struct{ placeholders int }
+
+func (s *shown) relation(of *source) string { return s.alias(of) }
+
+func (*shown) alias(of *source) string { return shownName(of.Expose.ID) }
+
+func (*shown) expression(_ *source, x *contracts.Expression) string {
+	if x.Column != "" {
+		return shownName(x.Column)
+	}
+	return x.SQL
+}
+
+func (s *shown) arguments(*field, Condition) string {
+	s.placeholders++
+	return ":p_" + strconv.Itoa(s.placeholders-1)
+}
+
+// builder spells a query for the engine.
+type builder struct {
+	Binder
+	relations []Relation
+	built     []builtSource
+}
+
+type builtSource struct {
+	*source
+	sql string
+}
+
+func (b *builder) of(s *source) Relation {
+	return b.relations[slices.IndexFunc(b.relations, func(r Relation) bool { return r.expose == s.Expose })]
+}
+
+func (b *builder) addRelation(s *source, safe []string) error {
+	selected, err := b.project(s)
 	if err != nil {
-		return Statement{}, err
+		return err
 	}
-	run := printer{dialect: r.dialect, from: relation + " AS " + r.alias, expression: b.spell, bind: b.Bind}
-	sql := run.print(q, outer, limit+1)
-	return Statement{SQL: sql, Args: b.Args, Columns: q.columns(), Shown: q.shown(r, limit)}, nil
+	sql, err := b.of(s).Subquery(&b.Binder, selected, safe)
+	b.built = append(b.built, builtSource{s, sql + " AS " + b.alias(s)})
+	return err
 }
 
-func (q *Query) columns() []string { return append(namesOf(q.groups, dimensionName), q.alias) }
-
-func (q *Query) shown(r Relation, limit int) string {
-	bound := -1
-	show := printer{
-		dialect: r.dialect,
-		from:    shownName(r.expose.ID),
-		aliases: q.columns(),
-		expression: func(x contracts.Expression) string {
-			if x.Column != "" {
-				return shownName(x.Column)
-			}
-			return x.SQL
-		},
-		bind: func(string) string { bound++; return ":p_" + strconv.Itoa(bound) },
-	}
-	return show.print(q, q.filters, limit)
+func (b *builder) relation(s *source) string {
+	return b.built[slices.IndexFunc(b.built, func(built builtSource) bool { return built.source == s })].sql
 }
+
+func (b *builder) alias(s *source) string { return b.of(s).alias }
 
 // project lists the relation's columns that the query names. Leaving out the
 // rest spares the engine their masks, which a fence would make it compute.
-func (b *builder) project(q *Query) ([]string, error) {
-	used := []contracts.Expression{q.measure.Expr}
-	if q.metricFilter != nil {
-		used = append(used, *q.metricFilter)
-	}
-	for _, d := range q.groups {
-		used = append(used, d.Expr)
-	}
-	for _, f := range q.filters {
-		used = append(used, f.Expr)
-	}
-	var names []string
-	for _, x := range used {
-		names = append(append(names, x.Names...), x.Column)
+func (b *builder) project(s *source) ([]string, error) {
+	r := b.of(s)
+	for _, x := range s.reads {
 		if x.Column == "" {
 			continue
 		}
-		if _, err := b.source(x.Column); err != nil {
+		if _, err := r.source(x.Column); err != nil {
 			return nil, err
 		}
 	}
-
 	var selected []string
-	for _, c := range b.visible {
-		if !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, c.Name) }) {
-			continue
-		}
-		if c.Treatment == contracts.Redacted && strings.EqualFold(c.Name, q.measure.Expr.Column) {
-			selected = append(selected, c.Quoted+" AS "+b.dialect.Quote(counted))
-		} else {
-			selected = append(selected, b.Masked(b.Binder, c)+" AS "+c.Quoted)
+	for i, c := range r.visible {
+		is := func(name string) bool { return strings.EqualFold(name, c.Name) }
+		switch bare := slices.ContainsFunc(s.reads, func(x *contracts.Expression) bool { return is(x.Column) }); {
+		case bare && c.Treatment == contracts.Redacted:
+			// A view has such an expression only as the operand of a count.
+			selected = append(selected, c.Quoted+" AS "+counted(i))
+		case bare || slices.ContainsFunc(s.reads, func(x *contracts.Expression) bool { return slices.ContainsFunc(x.Names, is) }):
+			selected = append(selected, r.Masked(&b.Binder, c)+" AS "+c.Quoted)
 		}
 	}
 	return selected, nil
 }
 
-// spell is an expression for the engine. project has checked that its column exists.
-func (b *builder) spell(x contracts.Expression) string {
+// counted carries the ith visible column, which is redacted, to the aggregates that may count it.
+func counted(i int) string { return contracts.CountedPrefix + strconv.Itoa(i) }
+
+// expression leaves it to project to check that a column exists.
+func (b *builder) expression(s *source, x *contracts.Expression) string {
 	if x.Column == "" {
 		return x.SQL
 	}
-	if b.view.Treatment(x.Column) == contracts.Redacted {
-		return b.dialect.Quote(counted)
+	r := b.of(s)
+	c, _ := r.source(x.Column)
+	if c.Treatment == contracts.Redacted {
+		return counted(slices.IndexFunc(r.visible, func(v Column) bool { return v.Quoted == c.Quoted }))
 	}
-	c, _ := b.source(x.Column)
 	return c.Quoted
 }
 
-// printer writes a query's outer statement, for the engine or for the caller.
-type printer struct {
-	dialect    *dialect.Dialect
-	from       string
-	expression func(contracts.Expression) string
-	bind       func(value string) string
-	// aliases name the result's columns. The engine gets none, so that none
-	// can shadow a column.
-	aliases []string
+// column is the column that a field is, with no expression or grain. It is the zero Column for any other field.
+func (b *builder) column(f *field) Column {
+	if f.dimension.Grain != "" || f.dimension.Expr.Column == "" {
+		return Column{}
+	}
+	c, _ := b.of(f.source).source(f.dimension.Expr.Column)
+	return c
 }
 
-func (p printer) print(q *Query, filters []filter, limit int) string {
-	var selected, groups, order, conditions []string
-	for i, d := range q.groups {
-		selected = append(selected, p.dimension(d))
-		groups = append(groups, strconv.Itoa(i+1))
-		order = append(order, strconv.Itoa(i+1)+" ASC NULLS LAST")
-	}
-	selected = append(selected, aggregate(q.measure, p.expression(q.measure.Expr)))
-	for i, alias := range p.aliases {
-		selected[i] += " AS " + shownName(alias)
-	}
-	if q.metricFilter != nil {
-		conditions = append(conditions, "("+p.expression(*q.metricFilter)+")")
-	}
-	for _, f := range filters {
-		conditions = append(conditions, p.dimension(f.Dimension)+" = "+p.bind(f.value))
-	}
+var (
+	integerTypes = []string{"int2", "int4", "int8"}
+	// plainTypes compare without fail. An array or a record does not: it looks for its members' operator row by row.
+	plainTypes = slices.Concat(integerTypes, strings.Fields(
+		"text varchar bpchar citext uuid bool numeric float4 float8 date time timestamp timestamptz bytea inet"))
+)
 
-	sql := "SELECT " + strings.Join(selected, ", ") + "\nFROM " + p.from
-	if len(conditions) > 0 {
-		sql += "\nWHERE " + strings.Join(conditions, " AND ")
-	}
-	if len(groups) > 0 {
-		sql += "\nGROUP BY " + strings.Join(groups, ", ") +
-			"\nORDER BY " + strconv.Itoa(len(selected)) + " DESC NULLS LAST, " + strings.Join(order, ", ")
-	}
-	return sql + "\nLIMIT " + strconv.Itoa(limit)
+// cannotFail reports whether a filter may go inside the fence, where it can use an index.
+func (b *builder) cannotFail(f filter) bool {
+	c := b.column(f.field)
+	return f.source.parent == nil && c.Treatment == contracts.Clear && slices.Contains(plainTypes, c.Type)
 }
 
-// dimension is one operand, so that an OR in it cannot reach past its comparison.
-func (p printer) dimension(d contracts.Dimension) string {
-	sql := p.expression(d.Expr)
-	if d.Expr.Column == "" {
-		sql = "(" + sql + ")"
+func (b *builder) arguments(f *field, c Condition) string {
+	if c.Operator != In {
+		if column := b.column(f); column.Treatment == contracts.Clear && slices.Contains(integerTypes, column.Type) {
+			return b.Bind(wholeBound(c))
+		}
 	}
-	if d.Grain != "" {
-		return fmt.Sprintf(p.dialect.Truncate, d.Grain, sql)
-	}
-	return sql
-}
-
-// aggregate is empty for an agg that the format does not have.
-func aggregate(m contracts.Measure, operand string) string {
-	switch m.Agg {
-	case "sum", "avg", "count", "min", "max":
-		return strings.ToUpper(m.Agg) + "(" + operand + ")"
-	case "count_distinct":
-		return "COUNT(DISTINCT " + operand + ")"
-	case "median":
-		return percentile(0.5, false, operand)
-	case "percentile":
-		return percentile(m.Percentile, m.Discrete, operand)
-	default:
-		return ""
-	}
-}
-
-func percentile(fraction float64, discrete bool, operand string) string {
-	function := "PERCENTILE_DISC"
-	if !discrete {
-		// DuckDB would round a value between two decimals to their scale.
-		function, operand = "PERCENTILE_CONT", "CAST("+operand+" AS DOUBLE PRECISION)"
-	}
-	return function + "(" + strconv.FormatFloat(fraction, 'f', -1, 64) + ") WITHIN GROUP (ORDER BY " + operand + ")"
+	return strings.Join(texts(c.Values, b.Bind), ", ")
 }

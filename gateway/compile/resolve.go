@@ -8,187 +8,174 @@ import (
 	"github.com/sluice/sluice/contracts"
 )
 
-// Question is what a caller asks of the semantic layer, by name.
-type Question struct {
-	// Exactly one of Metric and Measure is set.
-	Metric, Measure string
-	Dimensions      []string
-	Filters         []Equality
-}
-
-// Equality passes rows in which a dimension or column has a value.
-type Equality struct{ Key, Value string }
-
-// Kind is a kind of name in a Question.
-type Kind string
-
-// The kinds of name. A filter's key is a Dimension too.
-const (
-	Metric    Kind = "metric"
-	Measure   Kind = "measure"
-	Dimension Kind = "dimension"
-)
-
-// Error is a question that cannot be answered. Its message quotes no value.
-type Error struct {
-	Message string
-	// Where a name is at fault, Kind and Name say which, and Valid lists the
-	// names that the caller could use in its place.
-	Kind  Kind
-	Name  string
-	Valid []string
-}
-
-func (e *Error) Error() string { return e.Message }
-
-// unknown reads the same for a name that is hidden and one that does not exist.
-func unknown(kind Kind, name string, valid []string) *Error {
-	return &Error{Message: fmt.Sprintf("No %s named %q is available to you.", kind, name), Kind: kind, Name: name, Valid: valid}
-}
-
-func unusable(kind Kind, name string, why any) *Error {
-	return &Error{Message: fmt.Sprintf("The %s %q cannot be used: %v.", kind, name, why), Name: name}
-}
-
-// Query is a Question whose names have been found in a view.
+// Query is a Question whose names have been found in a model.
 type Query struct {
-	measure      contracts.Measure
-	alias        string
-	metricFilter *contracts.Expression
-	groups       []contracts.Dimension
-	filters      []filter
+	// sources are the exposes that it reads. The first is the one that it was asked of, and each other follows its parent.
+	sources []*source
+	values  []value
+	// aggregates are all those in values.
+	aggregates []*aggregate
+	// expanded counts the bytes of SQL that formulas have added.
+	expanded int
+	groups   []*field
+	filters  []filter
+	// joined are the fields that come from another expose.
+	joined []*field
+	order  []sortKey
 }
 
 type filter struct {
-	contracts.Dimension
-	value string
+	*field
+	conditions []Condition
 }
 
-// Resolve finds a question's names among a view's semantics and visible columns.
-func Resolve(view *contracts.View, columns []string, question Question) (*Query, *Error) {
-	q := &Query{}
-	if err := q.resolveAggregate(view.Semantics(), question); err != nil {
+// sortKey's column is counted from 1.
+type sortKey struct {
+	column     int
+	descending bool
+}
+
+// Resolve finds a question's names among a model's semantics and visible columns, and those of the models that it is related to.
+func Resolve(model *Model, question Question) (*Query, *Error) {
+	q := &Query{sources: []*source{{Model: model}}}
+	if err := q.resolveValues(question); err != nil {
 		return nil, err
 	}
 	for _, name := range question.Dimensions {
-		if slices.ContainsFunc(q.groups, func(d contracts.Dimension) bool { return d.Name == name }) {
+		if slices.ContainsFunc(q.groups, func(f *field) bool { return f.name == name }) {
 			continue
 		}
-		dimension, err := resolveDimension(view, columns, name)
+		f, err := q.field(name)
 		if err != nil {
 			return nil, err
 		}
-		q.groups = append(q.groups, dimension)
+		q.groups = append(q.groups, f)
 	}
-	for _, equality := range question.Filters {
-		dimension, err := resolveDimension(view, columns, equality.Key)
+	for _, asked := range question.Filters {
+		f, err := q.field(asked.Key)
 		if err != nil {
 			return nil, err
 		}
-		q.filters = append(q.filters, filter{dimension, equality.Value})
+		q.filters = append(q.filters, filter{f, asked.Conditions})
 	}
-	if q.groupsBy(q.alias) {
-		q.alias = q.measure.Name
+	if err := q.nameValues(); err != nil {
+		return nil, err
 	}
-	if q.groupsBy(q.alias) {
-		return nil, unusable(Dimension, q.alias, "the result's value has the same name")
+	if err := q.resolveOrder(question.Order); err != nil {
+		return nil, err
 	}
 	return q, nil
 }
 
-func (q *Query) groupsBy(name string) bool {
-	return slices.ContainsFunc(q.groups, func(d contracts.Dimension) bool { return strings.EqualFold(d.Name, name) })
+// Reach returns the models that Resolve could read for a question, whatever
+// columns the first turns out to have. The first comes first.
+func Reach(model *Model, question Question) []*Model {
+	q := &Query{sources: []*source{{Model: model}}}
+	// A fault is left for Resolve, which knows the columns.
+	for _, name := range question.Dimensions {
+		_, _ = q.field(name)
+	}
+	for _, asked := range question.Filters {
+		_, _ = q.field(asked.Key)
+	}
+	return q.Models()
 }
 
-func (q *Query) resolveAggregate(s *contracts.Semantics, question Question) *Error {
-	if (question.Metric == "") == (question.Measure == "") {
-		return &Error{Message: "Give exactly one of metric and measure.", Kind: Metric, Valid: namesOf(s.Metrics, metricName)}
-	}
-	name := question.Measure
-	q.alias = name
-	if question.Metric != "" {
-		metric, ok := find(s.Metrics, metricName, question.Metric)
-		switch {
-		case !ok:
-			return unknown(Metric, question.Metric, namesOf(s.Metrics, metricName))
-		case metric.Type != "simple":
-			return unusable(Metric, metric.Name, "only simple metrics are computed, so query the ones that it is made of")
-		case metric.Filter != nil && metric.Filter.Err != nil:
-			return unusable(Metric, metric.Name, metric.Filter.Err)
+// Models returns the models that the query reads, each once, and first the one that it was asked of.
+func (q *Query) Models() []*Model {
+	models := make([]*Model, 0, len(q.sources))
+	for _, s := range q.sources {
+		if !slices.Contains(models, s.Model) {
+			models = append(models, s.Model)
 		}
-		name, q.alias, q.metricFilter = metric.Measure, metric.Name, metric.Filter
 	}
-	var ok bool
-	if q.measure, ok = find(s.Measures, measureName, name); !ok {
-		if question.Metric != "" {
-			return unusable(Metric, question.Metric, "the contract does not define its measure")
-		}
-		return unknown(Measure, name, namesOf(s.Measures, measureName))
-	}
-	return checkMeasure(q.measure)
+	return models
 }
 
-func checkMeasure(m contracts.Measure) *Error {
-	switch {
-	case m.Expr.Err != nil:
-		return unusable(Measure, m.Name, m.Expr.Err)
-	case m.NonAdditive != "":
-		return unusable(Measure, m.Name, "it has a nonAdditiveDimension, and adding it up across that would give a wrong total")
-	case aggregate(m, "") == "":
-		return unusable(Measure, m.Name, fmt.Sprintf("the contract gives it the unknown agg %q", m.Agg))
-	case m.Agg == "percentile" && !(m.Percentile >= 0 && m.Percentile <= 1):
-		return unusable(Measure, m.Name, "its percentile is not between 0 and 1")
+// nameValues gives a simple metric its measure's name when a dimension has its own, as FLUID does.
+func (q *Query) nameValues() *Error {
+	groupsBy := func(name string) bool {
+		return slices.ContainsFunc(q.groups, func(f *field) bool { return strings.EqualFold(f.name, name) })
+	}
+	for i, v := range q.values {
+		if !groupsBy(v.name) {
+			continue
+		}
+		if v.measure == "" || groupsBy(v.measure) || slices.Contains(q.columns(), v.measure) {
+			return unusable(Dimension, v.name, "a value in the result has the same name")
+		}
+		q.values[i].name = v.measure
 	}
 	return nil
 }
 
-// resolveDimension takes a semantic dimension or, failing that, a column.
-func resolveDimension(view *contracts.View, columns []string, name string) (contracts.Dimension, *Error) {
-	dimensions := view.Semantics().Dimensions
-	if d, ok := find(dimensions, dimensionName, name); ok {
-		if d.Expr.Err != nil {
-			return d, unusable(Dimension, name, d.Expr.Err)
-		}
-		return d, nil
+func (q *Query) columns() []string {
+	columns := make([]string, 0, len(q.groups)+len(q.values))
+	for _, f := range q.groups {
+		columns = append(columns, f.name)
 	}
-	redacted := func(column string) bool { return view.Treatment(column) == contracts.Redacted }
-	if slices.Contains(columns, name) && !redacted(name) {
-		return contracts.Dimension{Name: name, Expr: contracts.Expression{Column: name}}, nil
+	for _, v := range q.values {
+		columns = append(columns, v.name)
 	}
+	return columns
+}
 
-	valid := namesOf(dimensions, dimensionName)
-	for _, column := range columns {
-		if !redacted(column) && !slices.Contains(valid[:len(dimensions)], column) {
-			valid = append(valid, column)
+// resolveOrder ends every order with the dimensions, so that ties fall the same way each time.
+func (q *Query) resolveOrder(asked []Order) *Error {
+	add := func(column int, descending bool) {
+		if !slices.ContainsFunc(q.order, func(k sortKey) bool { return k.column == column }) {
+			q.order = append(q.order, sortKey{column, descending})
 		}
 	}
-	if redacted(name) {
-		return contracts.Dimension{}, &Error{
-			Message: fmt.Sprintf("The column %q is redacted, so rows cannot be grouped or filtered by it.", name),
-			Name:    name,
-			Valid:   valid,
+	for _, order := range asked {
+		columns := q.columns()
+		i := slices.Index(columns, order.Name)
+		if i < 0 {
+			err := unknown(Sorted, order.Name, columns)
+			err.Message = fmt.Sprintf("The result has no column %q to order by.", order.Name)
+			return err
 		}
+		add(i+1, order.Descending)
 	}
-	return contracts.Dimension{}, unknown(Dimension, name, valid)
+	if len(asked) == 0 {
+		add(len(q.groups)+1, true)
+	}
+	for i := range q.groups {
+		add(i+1, false)
+	}
+	return nil
 }
 
 func metricName(m contracts.Metric) string       { return m.Name }
 func measureName(m contracts.Measure) string     { return m.Name }
 func dimensionName(d contracts.Dimension) string { return d.Name }
+func entityName(e contracts.Entity) string       { return e.Name }
 
-func find[T any](entries []T, nameOf func(T) string, name string) (found T, ok bool) {
-	for _, entry := range entries {
-		if nameOf(entry) == name {
-			return entry, true
+// find returns nil when no entry has the name.
+func find[T any](entries []T, nameOf func(T) string, name string) *T {
+	for i := range entries {
+		if nameOf(entries[i]) == name {
+			return &entries[i]
 		}
 	}
-	return found, false
+	return nil
 }
 
-func namesOf[T any](entries []T, nameOf func(T) string) []string {
-	names := make([]string, len(entries))
-	for i, entry := range entries {
-		names[i] = nameOf(entry)
+// texts makes a text of each item.
+func texts[T any](items []T, textOf func(T) string) []string {
+	made := make([]string, len(items))
+	for i, item := range items {
+		made[i] = textOf(item)
 	}
-	return names
+	return made
+}
+
+// distinct drops the names that came before.
+func distinct(names []string) []string {
+	seen := make(map[string]bool, len(names))
+	return slices.DeleteFunc(names, func(name string) bool {
+		repeated := seen[name]
+		seen[name] = true
+		return repeated
+	})
 }

@@ -13,10 +13,10 @@ import (
 const maxCorrections = 5
 
 // refuse words a query's fault, with the query that was probably meant.
-func (p *queryPlan) refuse(fault *compile.Error, columns []string) *gateway.Refusal {
+func (p *queryPlan) refuse(fault *compile.Error) *gateway.Refusal {
 	r := gateway.Refuse(gateway.QueryValidationError, fault.Message+listing(fault.Valid))
 	r.FoundToken = fault.Name
-	if corrected := p.corrected(fault, columns); corrected != nil {
+	if corrected := p.corrected(fault); corrected != nil {
 		r.NextCall = p.call.Suggest(queryTool, corrected)
 		r.Instructions = []string{"Make the next_call if it asks what you meant; otherwise choose among the valid names."}
 	} else {
@@ -34,14 +34,15 @@ func listing(valid []string) string {
 }
 
 // corrected returns arguments that resolve, or nil when none are near enough.
-func (p *queryPlan) corrected(fault *compile.Error, columns []string) *queryArguments {
-	args := *p.args
-	args.dimensions, args.filters = slices.Clone(args.dimensions), slices.Clone(args.filters)
+func (p *queryPlan) corrected(fault *compile.Error) *queryArguments {
+	args, model := *p.args, p.model(p.entry)
+	args.metrics, args.dimensions = slices.Clone(args.metrics), slices.Clone(args.dimensions)
+	args.filters, args.order = slices.Clone(args.filters), slices.Clone(args.order)
 	for range maxCorrections {
-		if fault.Name == "" || !args.correct(fault, p.view.Semantics()) {
+		if fault.Name == "" || !args.correct(fault, model.View.Semantics()) {
 			return nil
 		}
-		if _, fault = compile.Resolve(p.view, columns, args.question()); fault == nil {
+		if _, fault = compile.Resolve(model, args.question()); fault == nil {
 			return &args
 		}
 	}
@@ -50,35 +51,44 @@ func (p *queryPlan) corrected(fault *compile.Error, columns []string) *queryArgu
 
 // correct replaces the name at fault, and reports whether it could.
 func (a *queryArguments) correct(fault *compile.Error, s *contracts.Semantics) bool {
-	isMetric := slices.ContainsFunc(s.Metrics, func(m contracts.Metric) bool { return m.Name == fault.Name })
-	isMeasure := slices.ContainsFunc(s.Measures, func(m contracts.Measure) bool { return m.Name == fault.Name })
-	if fault.Kind == compile.Metric && isMeasure || fault.Kind == compile.Measure && isMetric {
+	from, to := fault.Name, fault.Meant
+	isMetric := slices.ContainsFunc(s.Metrics, func(m contracts.Metric) bool { return m.Name == from })
+	isMeasure := slices.ContainsFunc(s.Measures, func(m contracts.Measure) bool { return m.Name == from })
+	switch {
+	case fault.Kind == compile.Metric && isMeasure || fault.Kind == compile.Measure && isMetric:
 		a.metric, a.measure = a.measure, a.metric
 		return true
-	}
-	near := contracts.Nearest(fault.Name, fault.Valid)
-	if near == "" {
+	case to == "":
 		return false
+	case fault.Kind == compile.Metric && len(a.metrics) > 0:
+		rename(a.metrics, from, to)
+	case fault.Kind == compile.Metric:
+		a.metric.Set(to)
+	case fault.Kind == compile.Measure:
+		a.measure.Set(to)
+	case fault.Kind == compile.Dimension:
+		rename(a.dimensions, from, to)
+		if !a.renameFilter(from, to) {
+			return false
+		}
 	}
-	switch fault.Kind {
-	case compile.Metric:
-		a.metric.Set(near)
-	case compile.Measure:
-		a.measure.Set(near)
-	case compile.Dimension:
-		return a.renameDimension(fault.Name, near)
-	default:
-		return false
+	for i, order := range a.order {
+		if order.Name == from {
+			a.order[i].Name = to
+		}
 	}
 	return true
 }
 
-func (a *queryArguments) renameDimension(from, to string) bool {
-	for i, name := range a.dimensions {
+func rename(names []string, from, to string) {
+	for i, name := range names {
 		if name == from {
-			a.dimensions[i] = to
+			names[i] = to
 		}
 	}
+}
+
+func (a *queryArguments) renameFilter(from, to string) bool {
 	position := func(key string) int {
 		return slices.IndexFunc(a.filters, func(f arguments.Filter) bool { return f.Key == key })
 	}

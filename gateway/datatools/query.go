@@ -3,8 +3,8 @@ package datatools
 import (
 	"context"
 	"math"
+	"slices"
 
-	"github.com/sluice/sluice/contracts"
 	"github.com/sluice/sluice/gateway"
 	"github.com/sluice/sluice/gateway/arguments"
 	"github.com/sluice/sluice/gateway/compile"
@@ -12,26 +12,29 @@ import (
 
 type queryArguments struct {
 	exposeArgument
-	metric, measure arguments.Name
-	dimensions      arguments.Names
-	filters         arguments.Filters
+	metric, measure     arguments.Name
+	metrics, dimensions arguments.Names
+	filters             arguments.Filters
+	order               arguments.Ordering
 	statementArguments
 }
 
 func (a *queryArguments) Fields() []arguments.Field {
 	return append([]arguments.Field{
 		a.field(),
-		{Name: "metric", Description: "A metric from describe. Give this or measure.", Value: &a.metric},
-		{Name: "measure", Description: "A measure from describe. Give this or metric.", Value: &a.measure},
-		{Name: "dimensions", Description: "Dimensions or columns to group by.", Value: &a.dimensions},
-		{Name: "filters", Description: `Dimensions or columns, each with the value that it must equal: {"country":"DE"}.`, Value: &a.filters},
-	}, a.fields("The most groups to return, largest first. The server caps it.")...)
+		{Name: "metric", Description: "One metric.", Value: &a.metric},
+		{Name: "measure", Description: "Or one measure.", Value: &a.measure},
+		{Name: "metrics", Description: "Or several of either.", Value: &a.metrics},
+		{Name: "dimensions", Description: "Dimensions or columns to group by. Also TIME__month (any grain) and ENTITY__DIMENSION.", Value: &a.dimensions},
+		{Name: "filters", Description: `Keyed like dimensions: {"a":1,"b":["x",null],"c":{"gte":1,"lt":9},"d":{"not":"x"}}`, Value: &a.filters},
+		{Name: "order_by", Description: `Like ["revenue desc"]. Default: largest first.`, Value: &a.order},
+	}, a.fields("The most groups to return.")...)
 }
 
 func (a *queryArguments) question() compile.Question {
-	q := compile.Question{Metric: string(a.metric), Measure: string(a.measure), Dimensions: a.dimensions}
+	q := compile.Question{Metric: string(a.metric), Measure: string(a.measure), Metrics: a.metrics, Dimensions: a.dimensions, Order: a.order}
 	for _, f := range a.filters {
-		q.Filters = append(q.Filters, compile.Equality{Key: f.Key, Value: f.Value})
+		q.Filters = append(q.Filters, f.Filter)
 	}
 	return q
 }
@@ -40,7 +43,7 @@ func (k kit) query() gateway.Tool {
 	return gateway.Typed(gateway.Tool{
 		ToolInfo: gateway.ToolInfo{
 			Name:        queryTool,
-			Description: "Computes one metric or measure over all the rows that you may read, optionally grouped and filtered.",
+			Description: "Computes metrics from describe over all the rows that you may read.",
 			ReadOnly:    true,
 		},
 		ReadsRows: true,
@@ -49,11 +52,10 @@ func (k kit) query() gateway.Tool {
 		if err != nil {
 			return gateway.Plan{}, err
 		}
-		p := &queryPlan{call: call, args: args, entry: e, view: call.View(e), limit: k.clamp(args.limit.Or(math.MaxInt), e)}
-		if columns := compile.DeclaredColumns(p.entry.Expose, p.view); columns != nil {
-			err = p.resolve(columns)
-		}
-		return gateway.Plan{Exposes: []*gateway.Entry{e}, Run: p.run}, err
+		p := &queryPlan{call: call, args: args, entry: e}
+		exposes, err := p.plan()
+		p.limit = k.clamp(args.limit.Or(math.MaxInt), exposes...)
+		return gateway.Plan{Exposes: exposes, Run: p.run}, err
 	})
 }
 
@@ -61,28 +63,63 @@ type queryPlan struct {
 	call  *gateway.Call
 	args  *queryArguments
 	entry *gateway.Entry
-	view  *contracts.View
 	limit int
+	// entries are the exposes that planning has looked at, and models are theirs, in the same order.
+	entries []*gateway.Entry
+	models  []*compile.Model
 	// query stays nil until the run when only the engine knows the columns.
 	query *compile.Query
 }
 
-func (p *queryPlan) resolve(columns []string) error {
+// plan returns the exposes that the query reads.
+func (p *queryPlan) plan() ([]*gateway.Entry, error) {
+	var read []*compile.Model
+	if model := p.model(p.entry); model.Columns == nil {
+		read = compile.Reach(model, p.args.question())
+	} else if err := p.resolve(); err != nil {
+		return []*gateway.Entry{p.entry}, err
+	} else {
+		read = p.query.Models()
+	}
+	exposes := make([]*gateway.Entry, len(read))
+	for i, model := range read {
+		exposes[i] = p.entries[slices.Index(p.models, model)]
+	}
+	return exposes, nil
+}
+
+func (p *queryPlan) model(e *gateway.Entry) *compile.Model {
+	if i := slices.Index(p.entries, e); i >= 0 {
+		return p.models[i]
+	}
+	view := p.call.View(e)
+	model := &compile.Model{Expose: e.Expose, View: view, Columns: compile.DeclaredColumns(e.Expose, view)}
+	model.Related = func() (related []compile.Related) {
+		for _, other := range p.call.Related(e) {
+			related = append(related, compile.Related{Model: p.model(other), Name: p.call.Name(other), Elsewhere: e.Elsewhere(other)})
+		}
+		return related
+	}
+	p.entries, p.models = append(p.entries, e), append(p.models, model)
+	return model
+}
+
+func (p *queryPlan) resolve() error {
 	var fault *compile.Error
-	if p.query, fault = compile.Resolve(p.view, columns, p.args.question()); fault != nil {
-		return p.refuse(fault, columns)
+	if p.query, fault = compile.Resolve(p.model(p.entry), p.args.question()); fault != nil {
+		return p.refuse(fault)
 	}
 	return nil
 }
 
 func (p *queryPlan) run(ctx context.Context, grant *gateway.Grant) (gateway.Answer, error) {
-	relation := grant.Relations[0]
 	if p.query == nil {
-		if err := p.resolve(relation.Columns()); err != nil {
+		p.model(p.entry).Columns = grant.Relations[0].Columns()
+		if err := p.resolve(); err != nil {
 			return gateway.Answer{}, err
 		}
 	}
-	statement, err := p.query.Compile(relation, p.limit)
+	statement, err := p.query.Compile(grant.Relations, p.limit)
 	if err != nil {
 		return gateway.Answer{}, err
 	}
