@@ -99,19 +99,6 @@ type Statement struct {
 	Untrusted bool
 }
 
-// Estimator is a Driver whose engine can tell what a statement would cost.
-type Estimator interface {
-	// Estimate plans a statement without running it.
-	Estimate(ctx context.Context, stmt Statement) (Estimate, error)
-}
-
-// Estimate is an engine's guess. A part that the engine does not give is zero.
-type Estimate struct {
-	Rows int64 `json:"rows"`
-	// Cost is in the engine's own unit.
-	Cost float64 `json:"cost,omitzero"`
-}
-
 // Rows streams a result. It must be closed, and may be closed before its end.
 type Rows interface {
 	Columns() []string

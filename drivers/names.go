@@ -15,36 +15,37 @@ func (n Name) String() string { return n.Schema + "." + n.Table }
 // SQL is the name, quoted.
 func (n Name) SQL(d *dialect.Dialect) string { return d.Quote(n.Schema) + "." + d.Quote(n.Table) }
 
-// Find picks a table from a catalog's rows of schema, table and column: the
+// Find picks a table from a catalog's rows of schema, table, column and type: the
 // exact name, or else the only one that differs by case alone.
 func (n Name) Find(d *dialect.Dialect, catalog [][]string) (*Table, error) {
 	var near []Name
-	columns := map[Name][]string{}
+	tables := map[Name]*Table{}
 	for _, row := range catalog {
 		name := Name{row[0], row[1]}
 		if !strings.EqualFold(name.Schema, n.Schema) || !strings.EqualFold(name.Table, n.Table) {
 			continue
 		}
-		if columns[name] == nil {
-			near = append(near, name)
+		if tables[name] == nil {
+			tables[name], near = &Table{SQL: name.SQL(d)}, append(near, name)
 		}
-		columns[name] = append(columns[name], row[2])
+		t := tables[name]
+		t.Columns, t.Types = append(t.Columns, row[2]), append(t.Types, row[3])
 	}
 	switch {
 	case len(near) == 0:
 		return nil, Errorf(Missing, "table %s does not exist: check binding.location", n)
 	case len(near) == 1:
 		n = near[0]
-	case columns[n] == nil:
+	case tables[n] == nil:
 		return nil, Errorf(BadSource, "table %s could be %s or %s: spell it in binding.location as the engine does", n, near[0], near[1])
 	}
-	return &Table{SQL: n.SQL(d), Columns: columns[n]}, nil
+	return tables[n], nil
 }
 
 // Or returns old if it is equal to t, so that a driver keeps giving the same
 // pointer for a table that has not changed. Either may be nil.
 func (t *Table) Or(old *Table) *Table {
-	if t != nil && old != nil && t.SQL == old.SQL && slices.Equal(t.Columns, old.Columns) {
+	if t != nil && old != nil && t.SQL == old.SQL && slices.Equal(t.Columns, old.Columns) && slices.Equal(t.Types, old.Types) {
 		return old
 	}
 	return t

@@ -21,12 +21,37 @@ func (s *suite) testTable(t *testing.T) {
 	if want := strings.Fields("id n price ratio born seen sent took code ok"); !slices.Equal(s.table.Columns, want) {
 		t.Errorf("columns are %q, want %q", s.table.Columns, want)
 	}
+	if want := strings.Fields("int8 int4 numeric float4 date timestamp timestamptz interval text bool"); !slices.Equal(s.table.Types, want) {
+		t.Errorf("types are %q, want %q", s.table.Types, want)
+	}
 	if again, err := s.Driver.Table(t.Context(), s.Source); err != nil || again != s.table {
 		t.Errorf("an unchanged table gave another pointer, or the error %v", err)
 	}
 	if err := s.Driver.Ping(t.Context()); err != nil {
 		t.Error(err)
 	}
+}
+
+func (s *suite) testEstimate(t *testing.T) {
+	estimate := func(template string, args ...string) (drivers.Estimate, error) {
+		return s.Driver.(drivers.Estimator).Estimate(t.Context(), drivers.Statement{SQL: s.sql(template), Args: args, Untrusted: s.Untrusted})
+	}
+	// Run, this would fail on the data.
+	one, err := estimate("SELECT CAST(code AS int) FROM {t} WHERE n > ?", "0")
+	if err != nil || one.Rows < 1 {
+		t.Errorf("a scan gave %+v and the error %v", one, err)
+	}
+	joined, err := estimate("(SELECT count(*) FROM {t} a, {t} b, generate_series(1, 1000) c, generate_series(1, 1000) d)")
+	if err != nil || joined.Rows < 1_000_000 || joined.Cost < one.Cost {
+		t.Errorf("a count over a huge join gave %+v and the error %v", joined, err)
+	}
+	for _, sql := range []string{"ANALYZE SELECT 1", "(ANALYZE) SELECT 1", "DELETE FROM {t}", "SELECT 1; DELETE FROM {t}", "SELECT absent FROM {t}"} {
+		_, err := estimate(sql)
+		ExpectError(t, err, drivers.Invalid)
+	}
+	_, err = estimate("SELECT n FROM {t} WHERE n = ?", "1.5")
+	ExpectError(t, err, drivers.Invalid)
+	s.expect(t, "3", "SELECT count(*) FROM {t}")
 }
 
 func (s *suite) testResults(t *testing.T) {

@@ -39,6 +39,8 @@ type Target struct {
 	Busy func(marker string) bool
 	// Restart restarts the engine. It is nil where there is no server.
 	Restart func() error
+	// Untrusted is set on every statement.
+	Untrusted bool
 }
 
 // Run runs the suite.
@@ -48,6 +50,12 @@ func Run(t *testing.T, target Target) {
 		t.Fatal(err)
 	}
 	s := &suite{Target: target, table: table}
+	if _, ok := target.Driver.(drivers.Estimator); ok {
+		t.Run("Estimate", s.testEstimate)
+	}
+	if target.Untrusted {
+		s.Driver = Untrusted{target.Driver}
+	}
 	t.Run("Table", s.testTable)
 	t.Run("Values", s.testValues)
 	t.Run("Results", s.testResults)
@@ -62,6 +70,15 @@ func Run(t *testing.T, target Target) {
 	if target.Restart != nil {
 		t.Run("Reconnection", s.testReconnection)
 	}
+}
+
+// Untrusted is a driver that marks every statement as untrusted.
+type Untrusted struct{ drivers.Driver }
+
+// Query runs the statement as a caller's own.
+func (u Untrusted) Query(ctx context.Context, stmt drivers.Statement) (drivers.Rows, error) {
+	stmt.Untrusted = true
+	return u.Driver.Query(ctx, stmt)
 }
 
 type suite struct {

@@ -70,6 +70,11 @@ func (d *driver) begin() bool {
 }
 
 func (d *driver) Query(ctx context.Context, stmt drivers.Statement) (drivers.Rows, error) {
+	return d.run(ctx, stmt, false)
+}
+
+// run gives a statement's rows, or with explain its plan.
+func (d *driver) run(ctx context.Context, stmt drivers.Statement, explain bool) (drivers.Rows, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -90,7 +95,7 @@ func (d *driver) Query(ctx context.Context, stmt drivers.Statement) (drivers.Row
 		}
 		d.release(s)
 	}}
-	prepared, err := s.prepare(ctx, stmt.SQL)
+	prepared, err := s.prepare(ctx, stmt.SQL, explain)
 	if err == nil {
 		r.Rows, err = prepared.Query(ctx, stmt.Args, stmt.MaxRowBytes)
 	}
@@ -101,16 +106,20 @@ func (d *driver) Query(ctx context.Context, stmt drivers.Statement) (drivers.Row
 	return r, nil
 }
 
-func (s *session) prepare(ctx context.Context, sql string) (*duck.Statement, error) {
-	if prepared, ok := s.statements.Get(sql); ok {
+func (s *session) prepare(ctx context.Context, sql string, explain bool) (*duck.Statement, error) {
+	key := statementKey{sql, explain}
+	if prepared, ok := s.statements.Get(key); ok {
 		return prepared, nil
 	}
 	if err := vet(ctx, s.conn, sql); err != nil {
 		return nil, err
 	}
+	if explain {
+		sql = "EXPLAIN (FORMAT JSON) " + sql
+	}
 	prepared, err := s.conn.Prepare(ctx, sql)
 	if err == nil {
-		s.statements.Add(sql, prepared)
+		s.statements.Add(key, prepared)
 	}
 	return prepared, err
 }

@@ -128,7 +128,7 @@ func TestConformance(t *testing.T) {
 	source, err := p.locate(at("dbFile", "shop.duckdb"), "")
 	p.must(err)
 	drivertest.Run(t, drivertest.Target{
-		Dialect: dialect.DuckDB, Driver: p, Source: source, List: "[%s]", Struct: "{'v': %s}",
+		Dialect: dialect.DuckDB, Driver: p.Driver, Source: source, List: "[%s]", Struct: "{'v': %s}",
 		Values: []drivertest.Value{
 			{SQL: `'\x00\xff\x10'::blob`, JSON: `"AP8Q"`},
 			{SQL: `(-128)::tinyint`, JSON: `-128`},
@@ -161,6 +161,20 @@ func TestConformance(t *testing.T) {
 			"SELECT * FROM dbgen(sf = 0)", "SELECT * FROM query('SELECT 1')", "SELECT (SELECT count(*) FROM GLOB('*'))", "SELECT * FROM duckdb_databases()",
 		},
 	})
+}
+
+func TestTypes(t *testing.T) {
+	p := newProduct(t)
+	p.write("a.csv", "a,b,c,d,e\n1,1.5,x,2024-01-02 03:04:05Z,{}\n")
+	p.script(`COPY (SELECT 1::tinyint a, 1::uinteger b, 1::ubigint c, [1.5] d, [[1]] e, {'k': 1.5} f, [{'k': 1}] g, now() h) TO '{dir}/a.parquet'`)
+	for _, c := range [][3]string{
+		{"a.csv", "a int; b number; c string; d timestamptz; e json", "int8,numeric,text,timestamptz,json"},
+		{"a.parquet", "", "int2,int8,,_numeric,,,,timestamptz"},
+	} {
+		if table, err := p.table(at("path", c[0]), c[1]); err != nil || strings.Join(table.Types, ",") != c[2] {
+			t.Errorf("%s gave %v (error: %v)", c[0], table, err)
+		}
+	}
 }
 
 func TestEngineIsLockedDown(t *testing.T) {

@@ -51,7 +51,12 @@ type instance struct {
 type session struct {
 	instance   *instance
 	conn       *duck.Conn
-	statements *simplelru.LRU[string, *duck.Statement]
+	statements *simplelru.LRU[statementKey, *duck.Statement]
+}
+
+type statementKey struct {
+	sql     string
+	explain bool
 }
 
 // publish makes a catalog's name mean a new file.
@@ -116,7 +121,7 @@ func (d *driver) acquire(ctx context.Context, sql string) (*session, error) {
 		if err != nil {
 			return nil, err
 		}
-		statements, _ := simplelru.NewLRU(keptStatements, func(_ string, s *duck.Statement) { s.Close() }) // fails only for a size below one
+		statements, _ := simplelru.NewLRU(keptStatements, func(_ statementKey, s *duck.Statement) { s.Close() }) // fails only for a size below one
 		in.idle = append(in.idle, &session{instance: in, conn: conn, statements: statements})
 	}
 	s := in.idle[len(in.idle)-1]

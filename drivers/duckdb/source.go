@@ -143,12 +143,12 @@ func (d *driver) load(s *source, state snapshot) (*drivers.Table, error) {
 	}
 	defer os.RemoveAll(scratch)
 	store := filepath.Join(filepath.Dir(scratch), storeFolder, filepath.Base(scratch)+".duckdb")
-	columns, err := datafile.Load(d.life, files, s.columns, scratch, store)
+	columns, types, err := datafile.Load(d.life, files, s.columns, scratch, store)
 	if err != nil {
 		return nil, err
 	}
 	d.publish(s.catalog, catalog{path: store, owned: true, reads: datafile.InPlace(files)})
-	return &drivers.Table{SQL: drivers.Name{Schema: s.catalog, Table: datafile.Relation}.SQL(dialect.DuckDB), Columns: columns}, nil
+	return &drivers.Table{SQL: drivers.Name{Schema: s.catalog, Table: datafile.Relation}.SQL(dialect.DuckDB), Columns: columns, Types: postgresTypes(types)}, nil
 }
 
 // findTable serves a table or view of a database file, which every expose that
@@ -161,13 +161,13 @@ func (d *driver) findTable(want drivers.Name, file datafile.File, state snapshot
 		return nil, drivers.Errorf(drivers.Failed, "file %s cannot be opened as a DuckDB database: check that it is one, and that no other program has it open for writing", file.Name)
 	}
 	defer d.release(session)
-	rows, err := session.conn.Texts(d.life, "SELECT schema_name, table_name, column_name FROM duckdb_columns() WHERE database_name = $1 ORDER BY column_index", name)
+	rows, err := session.conn.Texts(d.life, "SELECT schema_name, table_name, column_name, data_type FROM duckdb_columns() WHERE database_name = $1 ORDER BY column_index", name)
 	if err != nil {
 		return nil, err
 	}
 	table, err := want.Find(dialect.DuckDB, rows)
 	if err == nil {
-		table.SQL = dialect.DuckDB.Quote(name) + "." + table.SQL
+		table.SQL, table.Types = dialect.DuckDB.Quote(name)+"."+table.SQL, postgresTypes(table.Types)
 	}
 	return table, err
 }

@@ -37,12 +37,16 @@ func open(src drivers.Source, s drivers.Settings) (drivers.Driver, error) {
 	return &driver{pool: pool}, nil
 }
 
-// Query may run a statement more than once, which is safe because it only reads.
-// It does so before any row is returned, and at most once for each reason.
 func (d *driver) Query(ctx context.Context, stmt drivers.Statement) (drivers.Rows, error) {
 	if !isSelect(stmt.SQL) {
 		return nil, drivers.ErrNotSelect
 	}
+	return d.run(ctx, stmt)
+}
+
+// run may run a statement more than once, which is safe because it only reads.
+// It does so before any row is returned, and at most once for each reason.
+func (d *driver) run(ctx context.Context, stmt drivers.Statement) (drivers.Rows, error) {
 	var reconnected, replanned, learnt bool
 	for {
 		resource, err := d.acquire(ctx)

@@ -191,6 +191,15 @@ func TestArgumentsOfItsOwnTypes(t *testing.T) {
 	}
 }
 
+func TestTypes(t *testing.T) {
+	exec(t, "CREATE DOMAIN small AS positive; CREATE TYPE public.int4 AS ENUM (); CREATE TABLE typed (a small, b mood, c varchar(3)[], d public.int4, e char(2))")
+	defer exec(t, "DROP TABLE typed; DROP TYPE small, public.int4")
+	d, source := open(t, server.Env(), servers.PostgresDatabase, "typed")
+	if table, err := d.Table(t.Context(), source); err != nil || strings.Join(table.Types, ",") != "int8,,_varchar,,bpchar" {
+		t.Errorf("got %v (error: %v)", table, err)
+	}
+}
+
 func TestChangedTable(t *testing.T) {
 	exec(t, "CREATE TYPE size AS (w int); CREATE TABLE changing AS SELECT 1 AS a, 2 AS b, ROW(3)::size AS s")
 	d, source := open(t, server.Env(), servers.PostgresDatabase, "changing")

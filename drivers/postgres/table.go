@@ -29,7 +29,12 @@ type tableEntry struct {
 // doubt has every table looked up again, after an error that a changed one would cause.
 func (t *tableCache) doubt() { t.doubts.Add(1) }
 
-const tableQuery = `SELECT n.nspname::text, c.relname::text, a.attname::text
+// tableQuery names only built-in types, since anyone can call their own type "text".
+const tableQuery = `SELECT n.nspname::text, c.relname::text, a.attname::text, (
+	WITH RECURSIVE bases(oid) AS (
+		SELECT a.atttypid UNION SELECT t.typbasetype FROM bases JOIN pg_catalog.pg_type t USING (oid) WHERE t.typtype = 'd')
+	SELECT t.typname::text FROM bases JOIN pg_catalog.pg_type t USING (oid)
+	WHERE t.typtype <> 'd' AND t.typnamespace = 'pg_catalog'::pg_catalog.regnamespace)
 FROM pg_catalog.pg_class c
 JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
 JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped

@@ -45,33 +45,33 @@ type File struct {
 const Relation = "data"
 
 // Load creates a DuckDB database at store that holds the rows of the files as
-// Relation, and returns its columns. With no declared columns they are the
-// files' own. Text is copied in; Parquet stays where it is, behind a view.
+// Relation, and returns its columns' names and types. With no declared columns
+// they are the files' own. Text is copied in; Parquet stays where it is, behind a view.
 // Load works in scratch, an empty folder that is the caller's to delete.
-func Load(ctx context.Context, files []File, declared []contracts.Column, scratch, store string) ([]string, error) {
+func Load(ctx context.Context, files []File, declared []contracts.Column, scratch, store string) (names, types []string, err error) {
 	access := duck.Access{Spill: filepath.Join(scratch, "spill"), Folders: []string{scratch}, Files: InPlace(files)}
 	if n := len(access.Files); n != 0 && n != len(files) {
-		return nil, drivers.Errorf(drivers.BadSource, "binding.location.path matches both Parquet and text files: narrow the pattern to one kind")
+		return nil, nil, drivers.Errorf(drivers.BadSource, "binding.location.path matches both Parquet and text files: narrow the pattern to one kind")
 	}
 	db, err := duck.Open(access)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer db.Close()
 	conn, err := db.Connect()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer conn.Close()
 
 	l := &loader{conn: conn, scratch: scratch, declared: declared, alone: len(files) == 1}
 	parts, err := l.parts(ctx, files)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	names, query, err := l.union(ctx, parts)
+	names, types, query, err := l.union(ctx, parts)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	object, built := "TABLE", filepath.Join(scratch, "store.duckdb")
 	if len(access.Files) > 0 {
@@ -85,9 +85,9 @@ func Load(ctx context.Context, files []File, declared []contracts.Column, scratc
 	err = conn.Exec(ctx, fmt.Sprintf("ATTACH %s AS store (BLOCK_SIZE %d, STORAGE_VERSION 'latest'); CREATE %s store.%s AS %s; DETACH store",
 		duck.Literal(built), block, object, quote(Relation), query))
 	if err != nil {
-		return nil, unreadable(files[0].Name, err)
+		return nil, nil, unreadable(files[0].Name, err)
 	}
-	return names, scratchFailure(os.Rename(built, store))
+	return names, types, scratchFailure(os.Rename(built, store))
 }
 
 // InPlace lists the paths that a loaded relation goes on reading.
@@ -156,15 +156,15 @@ func (l *loader) parts(ctx context.Context, files []File) ([]*part, error) {
 }
 
 // union returns the relation's columns and the query that gives its rows.
-func (l *loader) union(ctx context.Context, parts []*part) (names []string, query string, err error) {
+func (l *loader) union(ctx context.Context, parts []*part) (names, types []string, query string, err error) {
 	columns, err := l.columns(ctx, parts)
 	if err != nil {
-		return nil, "", err
+		return nil, nil, "", err
 	}
 	cells := make([][]*cell, len(parts))
 	for i, p := range parts {
 		if cells[i], err = l.convert(ctx, p, columns); err != nil {
-			return nil, "", err
+			return nil, nil, "", err
 		}
 	}
 	lists := make([][]string, len(parts))
@@ -175,9 +175,9 @@ func (l *loader) union(ctx context.Context, parts []*part) (names []string, quer
 		}
 		sqlType, err := commonType(c, same)
 		if err != nil {
-			return nil, "", err
+			return nil, nil, "", err
 		}
-		names = append(names, c.name)
+		names, types = append(names, c.name), append(types, sqlType)
 		for i, cell := range same {
 			lists[i] = append(lists[i], fmt.Sprintf("CAST(%s AS %s) AS %s", cell.sql, sqlType, quote(c.name)))
 		}
@@ -186,7 +186,7 @@ func (l *loader) union(ctx context.Context, parts []*part) (names []string, quer
 	for i, p := range parts {
 		selects[i] = "SELECT " + strings.Join(lists[i], ", ") + " FROM " + p.from
 	}
-	return names, balancedUnion(selects), nil
+	return names, types, balancedUnion(selects), nil
 }
 
 // balancedUnion keeps thousands of files within the parser's depth limit.
