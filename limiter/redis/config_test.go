@@ -3,12 +3,9 @@ package redis
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"log/slog"
-	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -90,26 +87,20 @@ func TestDocumentedPermissionsSuffice(t *testing.T) {
 }
 
 func TestTLS(t *testing.T) {
-	// It is started only for its certificate, which is for 127.0.0.1.
-	issuer := httptest.NewTLSServer(nil)
-	issuer.Close()
-	key, err := x509.MarshalPKCS8PrivateKey(issuer.TLS.Certificates[0].PrivateKey)
-	if err != nil {
-		t.Fatal(err)
-	}
-	file := filepath.Join(t.TempDir(), "server.pem")
-	both := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issuer.Certificate().Raw}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
 	f := newFleet(t)
-	f.ok(os.WriteFile(file, both, 0o600))
+	certificate, key, err := servers.WriteCertificate(t.TempDir())
+	f.ok(err)
 	port, err := servers.FreePort()
 	f.ok(err)
-	f.do("CONFIG", "SET", "tls-cert-file", file, "tls-key-file", file, "tls-auth-clients", "no", "tls-port", port)
+	f.do("CONFIG", "SET", "tls-cert-file", certificate, "tls-key-file", key, "tls-auth-clients", "no", "tls-port", port)
 
 	config := Config{URL: "rediss://" + servers.Address(port), Password: servers.RedisPassword}
 	stranger := f.start(config)
 	f.await("an unknown authority to be refused", func() bool { return strings.Contains(fmt.Sprint(stranger.Ping(t.Context())), "certificate") })
 	config.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
-	config.TLS.RootCAs.AddCert(issuer.Certificate())
+	authority, err := os.ReadFile(certificate)
+	f.ok(err)
+	config.TLS.RootCAs.AppendCertsFromPEM(authority)
 	l := f.start(config)
 	f.awaitUp(l)
 	f.call(l)

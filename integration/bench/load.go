@@ -1,0 +1,130 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sluice/sluice/integration/servers"
+)
+
+// request is one call, with what its answer must hold.
+type request struct {
+	token, tool, arguments string
+	// marker must be in the answer so many times, as it is spelt on the wire.
+	marker []byte
+	times  int
+}
+
+// target is a server under load.
+type target struct {
+	url     string
+	process *servers.Process
+	// next makes a connection's nth request.
+	next func(connection, n int) request
+}
+
+// outcome is one round of load.
+type outcome struct {
+	calls int
+	// perSecond is by the clock, and perCPUSecond by the server's own time on a processor.
+	perSecond, perCPUSecond float64
+	p50, p99                float64
+}
+
+// load keeps one call in flight on each connection for a round, and checks every answer.
+func (b *bench) load(t target, connections int) outcome {
+	endpoint := must(url.Parse(t.url))
+	latencies := make([][]time.Duration, connections)
+	cpu, started := t.process.CPU(), time.Now()
+	var clients errgroup.Group
+	for i := range connections {
+		clients.Go(func() error {
+			socket, err := net.Dial("tcp", endpoint.Host)
+			if err != nil {
+				return err
+			}
+			defer socket.Close()
+			c := connection{socket: socket, reader: bufio.NewReaderSize(socket, 64<<10), endpoint: endpoint}
+			for n := 0; time.Since(started) < b.round; n++ {
+				r, sent := t.next(i, n), time.Now()
+				if err := c.call(r); err != nil {
+					return err
+				}
+				latencies[i] = append(latencies[i], time.Since(sent))
+			}
+			return nil
+		})
+	}
+	check(clients.Wait())
+	took, spent := time.Since(started), t.process.CPU()-cpu
+	all := slices.Sorted(slices.Values(slices.Concat(latencies...)))
+	return outcome{
+		calls: len(all), perSecond: float64(len(all)) / took.Seconds(), perCPUSecond: float64(len(all)) / spent.Seconds(),
+		p50: milliseconds(all[len(all)/2]), p99: milliseconds(all[len(all)*99/100]),
+	}
+}
+
+// connection speaks HTTP without net/http's client, which would take a good
+// part of the processors that the server is being measured on.
+type connection struct {
+	socket   net.Conn
+	reader   *bufio.Reader
+	endpoint *url.URL
+	out      []byte
+	in       bytes.Buffer
+}
+
+func (c *connection) call(r request) error {
+	body := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"` + r.tool + `","arguments":` + r.arguments + `}}`
+	c.out = append(c.out[:0], "POST "+c.endpoint.Path+" HTTP/1.1\r\nHost: "+c.endpoint.Host+
+		"\r\nContent-Type: application/json\r\nAccept: application/json, text/event-stream\r\nContent-Length: "+strconv.Itoa(len(body))...)
+	if r.token != "" {
+		c.out = append(append(c.out, "\r\nAuthorization: Bearer "...), r.token...)
+	}
+	c.out = append(append(c.out, "\r\n\r\n"...), body...)
+	if _, err := c.socket.Write(c.out); err != nil {
+		return err
+	}
+	response, err := http.ReadResponse(c.reader, nil)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	c.in.Reset()
+	if _, err := io.Copy(&c.in, response.Body); err != nil {
+		return err
+	}
+	if found := bytes.Count(c.in.Bytes(), r.marker); found != r.times {
+		return fmt.Errorf("%s %s: %q is in the answer %d times, not %d: %.400s", r.tool, r.arguments, r.marker, found, r.times, &c.in)
+	}
+	return nil
+}
+
+// medians takes each figure's median over some rounds.
+func medians(rounds []outcome) outcome {
+	of := func(figure func(outcome) float64) float64 {
+		values := make([]float64, len(rounds))
+		for i, round := range rounds {
+			values[i] = figure(round)
+		}
+		return median(values)
+	}
+	return outcome{
+		perSecond: of(func(o outcome) float64 { return o.perSecond }), perCPUSecond: of(func(o outcome) float64 { return o.perCPUSecond }),
+		p50: of(func(o outcome) float64 { return o.p50 }), p99: of(func(o outcome) float64 { return o.p99 }),
+	}
+}
+
+func (o outcome) String() string {
+	return fmt.Sprintf("%6.0f calls/s  %4.0f µs CPU a call  median %.2f ms  p99 %.1f ms", o.perSecond, 1e6/o.perCPUSecond, o.p50, o.p99)
+}
