@@ -88,8 +88,15 @@ semantics:
   - {name: payroll, agg: sum, expr: salary}
   - {name: ssns, agg: count, expr: ssn}
   - {name: codes, agg: sum, expr: "CAST(code AS integer)"}
+  - {name: phones, agg: count_distinct, expr: phone}
+  - {name: last_code, agg: sum, expr: "CAST(code AS integer)", nonAdditiveDimension: {name: id, windowChoice: max}}
+  - {name: at_last_email, agg: count, expr: id, nonAdditiveDimension: {name: email, windowChoice: max}}
+  - {name: unmasked, agg: max, expr: "upper(__counted_2)"}
   metrics:
   - {name: probing, type: simple, measure: people, filter: "email LIKE 'h%'"}
+  - {name: probing_share, type: ratio, numerator: probing, denominator: people}
+  - {name: peeking, type: derived, expr: "people + length(max(email))"}
+  - {name: reachable, type: ratio, numerator: distinct_emails, denominator: phones, filter: "CAST(code AS integer) > 10"}
 `
 
 func servePeople(t *testing.T, on engine, world string) string {
@@ -115,6 +122,10 @@ func TestColumnTable(t *testing.T) {
 		for args, rows := range map[string]string{
 			`"measure":"emails"`:                                             `[[2]]`,
 			`"measure":"distinct_emails"`:                                    `[[1]]`,
+			`"metrics":["emails","phones","reachable","last_code"]`:          `[[2,1,1,30]]`,
+			`"measure":"people","filters":{"card":{"gt":"5"}}`:               `[[0]]`,
+			`"measure":"people","filters":{"salary":null}`:                   `[[3]]`,
+			`"measure":"people","filters":{"tenant":{"not":"north"}}`:        `[[0]]`,
 			`"measure":"accounts"`:                                           `[[1]]`,
 			`"measure":"top_card"`:                                           `[["4242"]]`,
 			`"measure":"payroll"`:                                            `[[null]]`,
@@ -136,9 +147,11 @@ func TestColumnTable(t *testing.T) {
 		for _, name := range []string{"email", "EMAIL", `\"email\"`, "orders.email", "phone", "ssn", "notes", "age", "undeclared", "bonus", "domain", "area", "smuggled", "whole_row"} {
 			a.refusal("query", `{"measure":"people","dimensions":["`+name+`"]}`, "QueryValidationError")
 			a.refusal("query", `{"measure":"people","filters":{"`+name+`":"x"}}`, "QueryValidationError")
+			a.refusal("query", `{"measure":"people","filters":{"`+name+`":null}}`, "QueryValidationError")
+			a.refusal("query", `{"measure":"people","order_by":["`+name+`"]}`, "QueryValidationError")
 		}
-		for _, args := range []string{`{"measure":"first_email"}`, `{"measure":"email_lengths"}`, `{"measure":"ssns"}`, `{"metric":"probing"}`} {
-			a.refusal("query", args, "QueryValidationError")
+		for _, name := range []string{"first_email", "email_lengths", "ssns", "probing", "probing_share", "peeking", "at_last_email", "unmasked"} {
+			a.refusal("query", `{"metrics":["emails","`+name+`"]}`, "QueryValidationError")
 		}
 
 		hr := client{claims: `{"sub":"hr","tenant_id":"north","groups":["hr"]}`}.overHTTP(t, url)
@@ -156,7 +169,7 @@ func TestHiddenColumnsAreNotEvenNamed(t *testing.T) {
 	}
 	for _, text := range texts {
 		wantContains(t, text, "postcode", "distinct_emails")
-		wantAbsent(t, text, "ssn", "the state gives", "notes", "bonus", "authz", "group:hr", "caller.tenant_id", "first_email")
+		wantAbsent(t, text, "ssn", "the state gives", "notes", "bonus", "authz", "group:hr", "caller.tenant_id", "first_email", "probing", "at_last_email")
 	}
 
 	hidden := a.refusal("query", `{"measure":"people","dimensions":["ssn"]}`, "QueryValidationError")
@@ -189,12 +202,36 @@ func TestHiddenDataHasNoEffect(t *testing.T) {
 		for _, name := range names {
 			compare("query", `{"measure":"`+name+`","dimensions":["numeric_code"]}`)
 			compare("query", `{"measure":"codes","dimensions":["`+name+`"]}`)
-			for _, value := range []string{`4`, `40`, `true`, `"hidden-a-one"`} {
+			compare("query", `{"metrics":["`+name+`","last_code","reachable"]}`)
+			for _, value := range []string{`4`, `40`, `true`, `"hidden-a-one"`, `null`, `{"gt":3.5}`, `{"not":[1,"2"]}`, `{"lt":99999999999}`} {
 				compare("query", `{"measure":"people","filters":{"`+name+`":`+value+`}}`)
 			}
 		}
 		if answered < 40 {
 			t.Errorf("only %d calls were answered, so the comparison shows little", answered)
+		}
+	})
+}
+
+// A value that only the engine rejects must fail alike whether or not a hidden row has the id that is asked for with it.
+func TestABadFilterValueTellsNothingOfHiddenRows(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, on engine) {
+		data := table{columns: []string{"id integer", "tenant text", "placed date", "seen timestamp", "amount decimal(4,1)", "units integer", "open boolean", "ref uuid"}}
+		for id := range 100 {
+			data.rows = append(data.rows, []string{
+				fmt.Sprint(id), []string{"south", "north"}[id%2], "2024-01-01", "2024-01-01 10:00:00", "1.5", "1", "true", "0f8fad5b-d9cb-469f-a165-70867728950e",
+			})
+		}
+		s := newSite(t)
+		// The predicate costs more than a comparison, so an engine would run it last.
+		a := client{}.overStdio(s, s.contract(on(s, data), data.schema()+`semantics: {measures: [{name: n, agg: count, expr: id}]}
+policy: {privacy: {rowLevelPolicy: {expression: "lower(tenant) LIKE '%or%'"}}}`))
+		for _, test := range []string{
+			`"placed":"2024-02-31"`, `"placed":{"gt":"2024-02-31"}`, `"placed":{"not":["2024-01-02","2024-02-31"]}`, `"seen":{"lt":"2024-01-01 25:61"}`,
+			`"amount":{"lt":123456}`, `"units":99999999999`, `"units":{"lt":99999999999999999999}`, `"open":"perhaps"`, `"ref":"0f8f"`,
+		} {
+			hidden, absent := a.call("query", `{"measure":"n","filters":{"id":50,`+test+`}}`), a.call("query", `{"measure":"n","filters":{"id":500,`+test+`}}`)
+			wantEqual(t, test, hidden.Message+string(hidden.Rows), absent.Message+string(absent.Rows))
 		}
 	})
 }

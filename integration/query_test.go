@@ -25,12 +25,10 @@ semantics:
   - {name: first, agg: min, expr: placed}
   - {name: middle, agg: median, expr: amount / 100}
   - {name: p90, agg: percentile, expr: amount, aggParams: {percentile: 0.9, useDiscretePercentile: true}}
-  - {name: balance, agg: sum, expr: amount, nonAdditiveDimension: {name: month, windowChoice: max}}
   - {name: odd, agg: mode, expr: amount}
   metrics:
   - {name: revenue, type: simple, measure: total}
-  - {name: benelux, type: simple, measure: order_count, filter: "country = 'NL' OR country = 'BE'"}
-  - {name: share, type: ratio, numerator: benelux, denominator: revenue}`))
+  - {name: benelux, type: simple, measure: order_count, filter: "country = 'NL' OR country = 'BE'"}`))
 
 		for args, rows := range map[string]string{
 			`{"metric":"revenue"}`:                                               `[{"revenue":"125500.00"}]`,
@@ -50,12 +48,40 @@ semantics:
 		} {
 			a.wantRows("query", args, rows)
 		}
-		for _, args := range []string{`{}`, `{"metric":"revenue","measure":"total"}`, `{"metric":"share"}`, `{"measure":"balance"}`, `{"measure":"odd"}`, `{"metric":"revenue","filters":{"id":"seven"}}`} {
+		for _, args := range []string{`{}`, `{"metric":"revenue","measure":"total"}`, `{"metric":"revenue","metrics":["total"]}`, `{"measure":"odd"}`, `{"metric":"revenue","filters":{"id":"seven"}}`} {
 			a.refusal("query", args, "QueryValidationError")
 		}
 
 		none := a.answer("query", `{"metric":"revenue","dimensions":["id"],"filters":{"country":"XX"}}`)
 		wantContains(t, none.text, `"columns":["id","revenue"],"rows":[],"rowCount":0,"truncated":false`)
+	})
+}
+
+func TestDryRun(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, on engine) {
+		s := newSite(t)
+		// This measure fails on every row, so an answer shows that no row was read.
+		keys := orders().schema() + `semantics: {measures: [{name: failing, agg: sum, expr: "CAST(tenant AS integer)"}]}`
+		const args = `{"measure":"failing","dimensions":["country"],"filters":{"id":{"gt":41}}`
+		const sql = "SELECT country AS country, SUM(CAST(tenant AS integer)) AS failing\nFROM orders\nWHERE id > :p_0\n" +
+			"GROUP BY 1\nORDER BY 2 DESC NULLS LAST, 1 ASC NULLS LAST\nLIMIT 100"
+		binding := on(s, orders())
+
+		a := client{}.overStdio(s, s.contract(binding, keys))
+		a.refusal("query", args+`}`, "QueryValidationError")
+		dry := a.answer("query", args+`,"dry_run":true}`)
+		wantEqual(t, "compiled.sql", dry.Compiled.SQL, sql)
+		wantContains(t, dry.text, `"columns":["country","failing"],"dryRun":true,"estimate":{"rows":`)
+		wantAbsent(t, dry.text, `"rows":[`, `"rows":0`)
+		a.refusal("query", `{"measure":"failling","dry_run":true}`, "QueryValidationError")
+
+		filtered := client{}.overStdio(s, s.contract(binding, keys+byTenant), "--as", "tenant_id=north").answer("query", args+`,"dry_run":"true"}`)
+		wantEqual(t, "compiled.sql behind a row filter", filtered.Compiled.SQL, sql)
+		wantContains(t, filtered.text, `"estimate":null`)
+
+		recorded := s.calls()[1]
+		wantEqual(t, "the record", fmt.Sprint(recorded.Decision, " ", recorded.RowCount, " ", recorded.SQL), "allow 0 "+sql)
+		wantContains(t, string(recorded.ArgumentSummary), `"dry_run":true`)
 	})
 }
 
@@ -118,7 +144,7 @@ func TestArgumentsAsModelsSendThem(t *testing.T) {
 	wantEqual(t, "rows with a null limit", a.answer("sample", `{"limit":null}`).RowCount, 10)
 
 	for _, filters := range []string{
-		`"filter":{"tenant":"north"}`, `"filters":{"tenant":null}`, `"filters":{"tenant":["north"]}`, `"filters":"tenant = 'north'"`,
+		`"filter":{"tenant":"north"}`, `"filters":{"tenant":{}}`, `"filters":{"tenant":[]}`, `"filters":"tenant = 'north'"`,
 		`"filters":[{"tenant":"north"}]`, `"filters":{"tenant":"north","tenant":"south"}`, `"filters":{"tenant":"north"},"filters":{}`,
 	} {
 		a.refusal("query", `{"metric":"revenue",`+filters+`}`, "QueryValidationError")
@@ -134,6 +160,9 @@ func TestAWrongNameGetsTheCallThatWasMeant(t *testing.T) {
 		`{"metric":"revnue"}`:   `{"metric":"revenue"}`,
 		`{"measure":"revenue"}`: `{"metric":"revenue"}`,
 		`{"metric":"Revenue","dimensions":["contry"],"filters":{"tenent":"north","id":9007199254740993},"limit":5}`: `{"metric":"revenue","dimensions":["country"],"filters":{"tenant":"north","id":9007199254740993},"limit":5}`,
+		`{"metrics":["revnue","order_cont"],"dimensions":["placed_month"],"order_by":["-revnue","placed_month"]}`:   `{"metrics":["revenue","order_count"],"dimensions":["placed__month"],"order_by":["revenue desc","placed__month asc"]}`,
+		`{"metric":"revenue","dimensions":["month__day"],"filters":{"amont":{ "gte": 1.50, "not": [2, null] }}}`:    `{"metric":"revenue","dimensions":["month__month"],"filters":{"amount":{"gte":1.50,"not":[2,null]}}}`,
+		`{"metric":"revenue","order_by":"revenu DESC"}`:                                                             `{"metric":"revenue","order_by":["revenue desc"]}`,
 		`{"metric":"zzz"}`: `{}`,
 		`{"metric":"revenue","filters":{"tenant":"north","tenent":"south"}}`: `{}`,
 	} {

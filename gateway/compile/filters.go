@@ -1,10 +1,6 @@
 package compile
 
-import (
-	"math/big"
-	"regexp"
-	"strings"
-)
+import "strings"
 
 // filter is one operand of AND.
 func (p *printer) filter(f filter) string { return p.conditions(f.field, f.conditions) }
@@ -33,19 +29,4 @@ func (p *printer) condition(f *field, operand string, c Condition) string {
 		return "(" + sql + " OR " + operand + " IS NULL)"
 	}
 	return sql
-}
-
-var fractional = regexp.MustCompile(`^-?\d+\.\d+$`)
-
-// wholeBound is a whole number that bounds integers as the condition's own value does.
-func wholeBound(c Condition) string {
-	if !fractional.MatchString(c.Values[0]) {
-		return c.Values[0]
-	}
-	bound, _ := new(big.Rat).SetString(c.Values[0])
-	whole := new(big.Int).Div(bound.Num(), bound.Denom()) // rounded down
-	if !bound.IsInt() && (c.Operator == AtLeast || c.Operator == Below) {
-		whole.Add(whole, big.NewInt(1))
-	}
-	return whole.String()
 }

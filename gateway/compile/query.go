@@ -138,34 +138,3 @@ func (b *builder) expression(s *source, x *contracts.Expression) string {
 	}
 	return c.Quoted
 }
-
-// column is the column that a field is, with no expression or grain. It is the zero Column for any other field.
-func (b *builder) column(f *field) Column {
-	if f.dimension.Grain != "" || f.dimension.Expr.Column == "" {
-		return Column{}
-	}
-	c, _ := b.of(f.source).source(f.dimension.Expr.Column)
-	return c
-}
-
-var (
-	integerTypes = []string{"int2", "int4", "int8"}
-	// plainTypes compare without fail. An array or a record does not: it looks for its members' operator row by row.
-	plainTypes = slices.Concat(integerTypes, strings.Fields(
-		"text varchar bpchar citext uuid bool numeric float4 float8 date time timestamp timestamptz bytea inet"))
-)
-
-// cannotFail reports whether a filter may go inside the fence, where it can use an index.
-func (b *builder) cannotFail(f filter) bool {
-	c := b.column(f.field)
-	return f.source.parent == nil && c.Treatment == contracts.Clear && slices.Contains(plainTypes, c.Type)
-}
-
-func (b *builder) arguments(f *field, c Condition) string {
-	if c.Operator != In {
-		if column := b.column(f); column.Treatment == contracts.Clear && slices.Contains(integerTypes, column.Type) {
-			return b.Bind(wholeBound(c))
-		}
-	}
-	return strings.Join(texts(c.Values, b.Bind), ", ")
-}
