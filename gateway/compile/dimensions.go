@@ -62,7 +62,7 @@ func (m *Model) redacts(column string) bool { return m.View.Treatment(column) ==
 
 // dimension finds one of the model's own, with or without a grain. It ends the name that the caller asked for.
 func (m *Model) dimension(name, asked string) (d contracts.Dimension, found bool, _ *Error) {
-	stem, grain := name, ""
+	var stem, grain string
 	if d, found = m.plain(name); !found {
 		stem, grain = cutGrain(name)
 		d, found = m.plain(stem)
