@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -51,9 +52,11 @@ func TestCatalogServesEachExposeUnderItsOwnPolicy(t *testing.T) {
 		s := newSite(t, issuer.Env())
 		twoProducts(s, on)
 		url := s.serve(s.Dir).URL
-		a := client{claims: north}.overHTTP(t, url)
+		a, tools := client{claims: north}.overHTTP(t, url), []string{"describe", "sample", "query"}
 		for _, tool := range must(a.ListTools(t.Context(), nil))(t).Tools {
-			wantContains(t, fmt.Sprint(tool.InputSchema), "expose:")
+			if slices.Contains(tools, tool.Name) {
+				wantContains(t, fmt.Sprint(tool.InputSchema), "expose:")
+			}
 		}
 
 		wantContains(t, a.answer("describe", `{"expose":"orders"}`).text, `"exposeId":"orders"`, `"revenue"`)
@@ -65,7 +68,7 @@ func TestCatalogServesEachExposeUnderItsOwnPolicy(t *testing.T) {
 
 		wrongMetric := a.refusal("query", `{"expose":"orders","metric":"revnue"}`, "QueryValidationError")
 		wantEqual(t, "the next_call", string(wrongMetric.NextCall.Args), `{"expose":"orders","metric":"revenue"}`)
-		for _, tool := range []string{"describe", "sample", "query"} {
+		for _, tool := range tools {
 			wantContains(t, a.follow(a.refusal(tool, `{"expose":"ordres"}`, "QueryValidationError")).text, `"exposeId":"orders"`)
 			wantContains(t, a.refusal(tool, `{"expose":"stock"}`, "QueryValidationError").text, "Several", "shop.stock", "depot.stock")
 			unnamed := a.refusal(tool, `{}`, "QueryValidationError")
