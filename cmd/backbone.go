@@ -7,21 +7,23 @@ import (
 
 	"github.com/sluice/sluice/cmd/admin"
 	"github.com/sluice/sluice/cmd/embedded"
-	"github.com/sluice/sluice/gateway/transport"
+	"github.com/sluice/sluice/gateway/relay"
 	"github.com/sluice/sluice/ledger"
+	"github.com/sluice/sluice/ledger/bus"
 	"github.com/sluice/sluice/limiter"
 	"github.com/sluice/sluice/limiter/redis"
 )
 
 // backbone is where a gateway's shared state is: a state directory, or NATS and Redis.
 type backbone struct {
+	bus                  *bus.Bus
 	ledger               *ledger.Writer
 	limiter              limiter.Limiter
 	secret, pseudonymKey []byte
 	// recordedIn says where the records go.
 	recordedIn string
 	// relay and checks are a fleet's.
-	relay  transport.Relay
+	relay  *relay.Courier
 	checks []admin.Check
 }
 
@@ -61,7 +63,7 @@ func (s *stack) join(c *cli.Context, o *gatewayOptions, served selection) (err e
 	}
 	s.onClose(node.Close)
 	s.backbone = backbone{
-		ledger: node.Ledger(), limiter: node.Limiter(), secret: node.Secret(), pseudonymKey: node.PseudonymKey(), recordedIn: node.ArchiveDir(),
+		bus: node.Bus(), ledger: node.Ledger(), limiter: node.Limiter(), secret: node.Secret(), pseudonymKey: node.PseudonymKey(), recordedIn: node.ArchiveDir(),
 	}
 	return nil
 }
@@ -117,7 +119,14 @@ func (s *stack) joinFleet(c *cli.Context, o *gatewayOptions, served selection) (
 	}
 	s.onClose(s.ledger.Close)
 
-	s.limiter, s.relay, s.recordedIn = shared, b, "the stream SLUICE_AUDIT at "+o.nats.remote.URL
+	relayKey, err := ledger.DeriveKey(s.secret, "relay")
+	if err != nil {
+		return err
+	}
+	if s.relay, err = relay.New(b, relayKey); err != nil {
+		return err
+	}
+	s.bus, s.limiter, s.recordedIn = b, shared, "the stream SLUICE_AUDIT at "+o.nats.remote.URL
 	// Without Redis a replica still serves what has no budget, and so does every other.
 	s.checks = []admin.Check{{Name: "nats", Run: b.Ping}, {Name: "redis", Run: shared.Ping, Optional: true}}
 	return nil

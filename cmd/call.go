@@ -35,7 +35,7 @@ func (p *program) callCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			result := s.gateway.CallTool(c.Context, gateway.Request{
+			result := s.gateway.Service().CallTool(c.Context, gateway.Request{
 				Caller: caller, Origin: gateway.Origin{Client: "sluice call"}, Name: args[1], Arguments: []byte(args[2]),
 			})
 			_, err = fmt.Fprintf(c.App.Writer, "%s\n", result.Text)

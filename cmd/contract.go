@@ -111,15 +111,16 @@ func (o *portOptions) settings(log *slog.Logger) (drivers.Settings, error) {
 	return settings, nil
 }
 
-func (p *program) catalog(served selection, settings drivers.Settings, pseudonymKey []byte) (*gateway.Catalog, error) {
+func (p *program) connections(settings drivers.Settings, pseudonymKey []byte) (*gateway.Connections, error) {
 	engines, err := drivers.NewRegistry(p.engines...)
-	if err != nil {
-		return nil, misuse(err)
+	return gateway.NewConnections(engines, settings, pseudonymKey), misuse(err)
+}
+
+func (s selection) catalog(connections *gateway.Connections) *gateway.Catalog {
+	if s.dir == "" {
+		return connections.Port(s.exposes[0])
 	}
-	if served.dir == "" {
-		return gateway.NewPort(served.exposes[0], engines, settings, pseudonymKey), nil
-	}
-	return gateway.NewCatalog(served.exposes, engines, settings, pseudonymKey), nil
+	return connections.Catalog(s.exposes)
 }
 
 // ruleOptions replace a contract's lists, and add the lists of tools.
@@ -140,6 +141,14 @@ func (o *ruleOptions) replacesContract() bool {
 	return o.AllowedModels != nil || o.DeniedModels != nil || o.AllowedUseCases != nil || o.DeniedUseCases != nil
 }
 
+// allowedTools is nil for all of them, which for tools alone is what an empty list means.
+func (o *ruleOptions) allowedTools() []string {
+	if len(o.AllowedTools) == 0 {
+		return nil
+	}
+	return o.AllowedTools
+}
+
 func (o *ruleOptions) apply(e *contracts.Expose) (*contracts.Expose, error) {
 	for _, name := range slices.Concat(o.AllowedTools, o.DeniedTools) {
 		if !slices.Contains(datatools.Names, name) {
@@ -147,10 +156,7 @@ func (o *ruleOptions) apply(e *contracts.Expose) (*contracts.Expose, error) {
 		}
 	}
 	rules := e.Rules
-	rules.DeniedTools = o.DeniedTools
-	if len(o.AllowedTools) > 0 { // for tools alone, an empty list means all
-		rules.AllowedTools = o.AllowedTools
-	}
+	rules.AllowedTools, rules.DeniedTools = o.allowedTools(), o.DeniedTools
 	replace := func(list *[]string, with []string) {
 		if with != nil {
 			*list = with

@@ -12,7 +12,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/sluice/sluice/contracts"
 	"github.com/sluice/sluice/gateway"
 	"github.com/sluice/sluice/gateway/datatools"
 )
@@ -114,11 +113,12 @@ func (p *program) examine(c *cli.Context, o *doctorOptions, path string) (_ *exa
 		return nil, err
 	}
 	defer os.RemoveAll(settings.TempDir)
-	catalog, err := p.catalog(selection{exposes: []*contracts.Expose{expose}}, settings, nil)
+	connections, err := p.connections(settings, nil)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, catalog.Close()) }()
+	defer func() { err = errors.Join(err, connections.Close()) }()
+	catalog := connections.Port(expose)
 
 	found := &examined{ExposeID: expose.ID, Contract: expose.Product.Path, SemanticsPresent: datatools.HasSemantics(expose)}
 	found.Binding.Platform, found.Binding.Format = expose.Binding.Platform, expose.Binding.Format

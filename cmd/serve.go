@@ -34,6 +34,7 @@ func (o *serveOptions) flags() []cli.Flag {
 		setting{name: "allowed-origins", usage: "a `LIST` of the web origins that may call, besides loopback"}.list(&o.allowedOrigins),
 		setting{name: "drain-seconds", usage: "how long calls in flight may go on after SIGTERM"}.seconds(&o.drain, 5*time.Second),
 		setting{name: "linger-seconds", usage: "how long a fleet's replica takes new calls after SIGTERM, while /readyz fails"}.seconds(&o.linger, 3*time.Second),
+		waitSliceFlag(&o.waitSlice),
 		adminFlag(&o.adminAddress),
 	), category("Authentication, over HTTP",
 		setting{"auth-mode", "FLUID_MCP_AUTH_MODE", "none, jwt, or shared-token with FLUID_MCP_AUTH_TOKEN"}.text(&o.auth.Mode, ""),
@@ -45,6 +46,23 @@ func (o *serveOptions) flags() []cli.Flag {
 		setting{"trusted-proxies", "FLUID_MCP_TRUSTED_PROXIES", "a `LIST` of the addresses and ranges whose headers are believed"}.text(&o.auth.TrustedProxies, ""),
 		setting{name: "audit-claims", usage: "a `LIST` of claims to copy into each record"}.text(&o.auth.AuditClaims, ""),
 	))
+}
+
+// waitSliceFlag takes seconds, or a duration such as 500ms.
+func waitSliceFlag(to *time.Duration) cli.Flag {
+	*to = 20 * time.Second
+	slice := setting{name: "wait-slice", usage: "in a catalog, answer \"pending\" after a call has run so many `SECONDS`; 0 never does"}
+	flag := slice.text(nil, "20")
+	flag.Action = func(_ *cli.Context, text string) (err error) {
+		if *to, err = time.ParseDuration(text); err != nil {
+			*to, err = time.ParseDuration(text + "s")
+		}
+		if err != nil || *to < 0 {
+			return misusef("%s must be a number of seconds", slice.label())
+		}
+		return nil
+	}
+	return flag
 }
 
 func (p *program) serveCommand() *cli.Command {
@@ -82,7 +100,7 @@ func (p *program) serveStdio(c *cli.Context, o *serveOptions, path string) (err 
 		return err
 	}
 	defer func() { err = errors.Join(err, s.close()) }()
-	return transport.ServeStdio(c.Context, s.gateway, transport.StdioConfig{
+	return transport.ServeStdio(c.Context, s.gateway.Service(), transport.StdioConfig{
 		Version: version(), In: os.Stdin, Out: c.App.Writer, As: as, Drain: o.drain, Logger: s.log,
 	})
 }
@@ -109,7 +127,7 @@ func (p *program) serveHTTP(c *cli.Context, o *serveOptions, path string) (err e
 	if err != nil {
 		return err
 	}
-	handler, err := transport.NewHandler(s.gateway, transport.HTTPConfig{
+	handler, err := transport.NewHandler(s.gateway.Service(), transport.HTTPConfig{
 		Version: version(), Auth: auth, SessionKey: sessionKey, Relay: s.relay, AllowedOrigins: o.allowedOrigins, Logger: s.log,
 	})
 	if err != nil {
@@ -134,7 +152,12 @@ func (p *program) serveHTTP(c *cli.Context, o *serveOptions, path string) (err e
 		if o.inFleet() {
 			time.Sleep(o.linger)
 		}
+		s.gateway.Drain()
 		stop()
 	})()
-	return transport.Serve(serving, listener, handler, o.drain)
+	err = transport.Serve(serving, listener, handler, o.drain)
+	if o.inFleet() {
+		s.gateway.Drain() // the other replicas can still collect a call that was sliced meanwhile
+	}
+	return err
 }

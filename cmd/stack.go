@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/sluice/sluice/gateway"
 	"github.com/sluice/sluice/gateway/datatools"
 	"github.com/sluice/sluice/gateway/identity"
+	"github.com/sluice/sluice/ledger"
 	"github.com/sluice/sluice/limiter"
 )
 
@@ -26,8 +28,9 @@ type gatewayOptions struct {
 	traceOptions
 	as       cli.StringSlice
 	allowSQL bool
-	// adminAddress is set by a server alone.
+	// These are set by a server alone.
 	adminAddress string
+	waitSlice    time.Duration
 }
 
 func (o *gatewayOptions) flags() []cli.Flag {
@@ -91,7 +94,7 @@ func (p *program) open(c *cli.Context, o *gatewayOptions, path string, who *call
 		return nil, errors.Join(err, s.close())
 	}
 	if who != nil {
-		who.announce(c.App.ErrWriter, served, s.gateway.Catalog)
+		who.announce(c.App.ErrWriter, served, s.gateway.Catalog())
 		notice(c.App.ErrWriter, "every call is recorded in %s", s.recordedIn)
 	}
 	return s, nil
@@ -128,19 +131,24 @@ func (s *stack) build(c *cli.Context, p *program, o *gatewayOptions, served sele
 		return err
 	}
 	s.onClose(func() error { return os.RemoveAll(settings.TempDir) })
-	catalog, err := p.catalog(served, settings, s.pseudonymKey)
+	connections, err := p.connections(settings, s.pseudonymKey)
 	if err != nil {
 		return err
 	}
-	s.onClose(catalog.Close)
+	s.onClose(connections.Close)
+	jobKey, err := ledger.DeriveKey(s.secret, "job-handle")
+	if err != nil {
+		return err
+	}
 
 	s.gateway, err = gateway.New(gateway.Config{
-		Catalog: catalog, Resources: datatools.Resources(catalog), Guide: datatools.Guide,
-		Tools:   datatools.Tools(catalog, datatools.Options{MaxRows: o.maxRows, AllowSQL: o.allowSQL}),
+		Surface:      datatools.Options{MaxRows: o.maxRows, AllowSQL: o.allowSQL}.Surface,
+		AllowedTools: o.allowedTools(), DeniedTools: o.DeniedTools, Control: noControl{},
+		WaitSlice: o.waitSlice, JobKey: jobKey, Relay: s.relay,
 		Limiter: s.limiter, Rate: limiter.Rate{Limit: int64(o.rate), Window: o.rateWindow}, Quotas: quotas, Breaker: o.breaker, Timeout: o.timeout,
 		Ledger: s.ledger, AuditValues: o.auditValues, RulesFromFlags: o.replacesContract(), RunID: runID(o.runID), Version: version(),
 		Log: s.log, Tracer: tracer, Observe: observe,
-	})
+	}, served.catalog(connections))
 	if err != nil {
 		return err
 	}

@@ -1,9 +1,9 @@
 package gateway
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/hex"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,7 +15,10 @@ import (
 // Call is one request on its way through the pipeline. Its exported methods
 // are all that a tool may know while it plans.
 type Call struct {
-	gateway *Gateway
+	gateway  *Gateway
+	offering *offering
+	// unconfirmed is why the offering may be out of date.
+	unconfirmed error
 	// name is what the call is recorded as; tool.Name is what it is judged as.
 	name    string
 	tool    *Tool
@@ -31,21 +34,24 @@ type Call struct {
 	filters    []contracts.RowFilter
 	connection *connection
 	maxTokens  int64
-	answer     Answer
-	budgets    []budget
-	charges    []limiter.Charge
-	charged    limiter.Verdict
+	// pending is true when the answer only says to wait, and delivered is called when a job's result leaves.
+	pending   bool
+	delivered func(context.Context)
+	answer    Answer
+	budgets   []budget
+	charges   []limiter.Charge
+	charged   limiter.Verdict
 }
 
 // Catalog returns the exposes on offer.
-func (c *Call) Catalog() *Catalog { return c.gateway.Catalog }
+func (c *Call) Catalog() *Catalog { return c.offering.catalog }
 
 // View returns an expose's columns and semantics as this caller may see them.
 func (c *Call) View(e *Entry) *contracts.View { return e.View(&c.request.Caller.Caller) }
 
 // Suggest returns a next_call, or nil when the operator has turned its tool off.
 func (c *Call) Suggest(tool string, args arguments.Set) *NextCall {
-	if !slices.Contains(c.gateway.registry.offeredNames, tool) {
+	if !c.offering.offers(tool) {
 		return nil
 	}
 	return &NextCall{Tool: tool, Args: arguments.Encode(args)}

@@ -1,6 +1,14 @@
 package gateway
 
-import "github.com/sluice/sluice/contracts"
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"github.com/sluice/sluice/contracts"
+)
 
 // AuthKind says how a caller was identified.
 type AuthKind string
@@ -22,6 +30,25 @@ type Caller struct {
 	Issuer string
 	// Claims are the claims that the operator chose to record.
 	Claims map[string]string
+
+	memo atomic.Pointer[Fingerprint]
+}
+
+// Fingerprint is the same for two callers exactly when every policy treats them
+// alike, so it outlives the refresh of a token.
+type Fingerprint [sha256.Size]byte
+
+// Fingerprint is worked out once.
+func (c *Caller) Fingerprint() Fingerprint {
+	if c.memo.Load() == nil {
+		proved := fmt.Appendf(nil, "%q%q", c.AuthKind, c.Issuer)
+		for _, name := range slices.Sorted(maps.Keys(c.Attributes)) {
+			// Providers list groups in no fixed order.
+			proved = fmt.Appendf(proved, "%q%q", name, slices.Sorted(slices.Values(c.Attributes[name])))
+		}
+		c.memo.Store(new(Fingerprint(sha256.Sum256(proved))))
+	}
+	return *c.memo.Load()
 }
 
 // Origin is where a call came from. It is recorded, and never decides access.

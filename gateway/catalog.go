@@ -2,84 +2,64 @@ package gateway
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"strings"
 	"sync"
 
 	"github.com/sluice/sluice/contracts"
-	"github.com/sluice/sluice/drivers"
 	"github.com/sluice/sluice/gateway/compile"
-	"github.com/sluice/sluice/limiter/queue"
 )
 
-// waitingPerSlot bounds an engine's queue. It is deep enough that a burst waits
-// rather than fails, and a waiting call costs only its goroutine.
-const waitingPerSlot = 128
-
-// Catalog is the exposes on offer and the engine connections behind them.
-// Nothing is located or opened until it is used.
+// Catalog is the exposes on offer at one moment. It is immutable.
 type Catalog struct {
 	entries []*Entry
 	// port is true for FLUID's output port, whose one expose needs no naming.
-	port bool
+	port  bool
+	byKey map[string]*Entry
 	// byID and byReference find entries by a name in lower case. The second
 	// needs every binding, so it is made only when the first has no answer.
 	byID        map[string][]*Entry
 	byReference func() map[string][]*Entry
-
-	engines  *drivers.Registry
-	settings drivers.Settings
-	// pseudonymKey is the root of each product's own key.
-	pseudonymKey []byte
-
-	mu          sync.Mutex
-	connections map[string]*connection
 }
 
 // Entry is an expose in a catalog.
 type Entry struct {
 	*contracts.Expose
-	// key names the expose in limits and in the ledger's totals.
+	// key names the expose in limits, in the ledger's totals and in its port's path.
 	key          string
-	catalog      *Catalog
+	connections  *Connections
 	policyDigest func() string
 	locate       func() (*Location, error)
 	// layouts holds a *compile.Layout for each *contracts.View.
 	layouts sync.Map
 }
 
-// Location is where an entry's rows are.
-type Location struct {
-	Engine *drivers.Engine
-	Source *drivers.Source
-	conn   *connection
-}
-
-type connection struct {
-	name   string
-	driver drivers.Driver
-	queue  *queue.Queue
-}
-
-// NewPort makes the catalog of a FLUID output port.
-func NewPort(expose *contracts.Expose, engines *drivers.Registry, settings drivers.Settings, pseudonymKey []byte) *Catalog {
-	c := NewCatalog([]*contracts.Expose{expose}, engines, settings, pseudonymKey)
-	c.port = true
-	return c
-}
-
-// NewCatalog makes a catalog in which a call names the exposes that it reads.
-func NewCatalog(exposes []*contracts.Expose, engines *drivers.Registry, settings drivers.Settings, pseudonymKey []byte) *Catalog {
-	c := &Catalog{engines: engines, settings: settings, pseudonymKey: pseudonymKey, connections: map[string]*connection{}}
-	for _, expose := range exposes {
-		c.entries = append(c.entries, &Entry{
+// Catalog makes a catalog in which a call names the exposes that it reads.
+func (c *Connections) Catalog(exposes []*contracts.Expose) *Catalog {
+	entries := make([]*Entry, len(exposes))
+	for i, expose := range exposes {
+		entries[i] = &Entry{
 			Expose:       expose,
 			key:          expose.Product.ID + "/" + expose.ID,
-			catalog:      c,
+			connections:  c,
 			policyDigest: sync.OnceValue(expose.Rules.Digest),
 			locate:       sync.OnceValues(func() (*Location, error) { return c.locate(expose) }),
-		})
+		}
+	}
+	return newCatalog(entries, false)
+}
+
+// Port makes the catalog of a FLUID output port. With no expose, it is one whose contract has been withdrawn.
+func (c *Connections) Port(expose *contracts.Expose) *Catalog {
+	if expose == nil {
+		return newCatalog(nil, true)
+	}
+	return newCatalog(c.Catalog([]*contracts.Expose{expose}).entries, true)
+}
+
+func newCatalog(entries []*Entry, port bool) *Catalog {
+	c := &Catalog{entries: entries, port: port, byKey: make(map[string]*Entry, len(entries))}
+	for _, e := range entries {
+		c.byKey[e.key] = e
 	}
 	c.byID = c.index(func(e *Entry) []string { return []string{e.ID, e.Product.ID + "." + e.ID} })
 	c.byReference = sync.OnceValue(func() map[string][]*Entry { return c.index((*Entry).references) })
@@ -123,6 +103,9 @@ func (c *Catalog) withReference(name string) []*Entry {
 // Entries returns the exposes in the order they were given.
 func (c *Catalog) Entries() []*Entry { return c.entries }
 
+// IsPort reports whether the catalog is an output port, which offers FLUID's tools alone.
+func (c *Catalog) IsPort() bool { return c.port }
+
 // Port returns the expose of an output port, and nothing for any other catalog.
 // Its policy guards every call, also one that was too faulty to name an expose.
 func (c *Catalog) Port() []*Entry {
@@ -130,44 +113,6 @@ func (c *Catalog) Port() []*Entry {
 		return nil
 	}
 	return c.entries
-}
-
-// offers reports whether some expose's rules leave a tool on.
-func (c *Catalog) offers(tool string) bool {
-	return slices.ContainsFunc(c.entries, func(e *Entry) bool {
-		return e.Rules.Decide(tool, &contracts.Caller{}) != contracts.ToolNotAllowed
-	})
-}
-
-func (c *Catalog) locate(expose *contracts.Expose) (*Location, error) {
-	engine, source, err := c.engines.Locate(expose, c.settings)
-	if err != nil {
-		return nil, err
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	conn := c.connections[source.Connection]
-	if conn == nil {
-		driver, err := engine.Open(*source, c.settings)
-		if err != nil {
-			return nil, err
-		}
-		slots := c.settings.Concurrency
-		conn = &connection{name: source.Connection, driver: driver, queue: queue.New(slots, slots*waitingPerSlot)}
-		c.connections[source.Connection] = conn
-	}
-	return &Location{Engine: engine, Source: source, conn: conn}, nil
-}
-
-// Close closes every connection that was opened.
-func (c *Catalog) Close() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	var errs []error
-	for _, conn := range c.connections {
-		errs = append(errs, conn.driver.Close())
-	}
-	return errors.Join(errs...)
 }
 
 // Locate checks the entry's binding. It does not contact the engine.
@@ -195,7 +140,7 @@ func (e *Entry) layout(ctx context.Context, at *Location, view *contracts.View) 
 	if cached, ok := e.layouts.Load(view); ok && cached.(*compile.Layout).Table == table {
 		return cached.(*compile.Layout), nil
 	}
-	layout, err := compile.NewLayout(e.Expose, view, table, at.Engine.Dialect, e.catalog.pseudonymKey)
+	layout, err := compile.NewLayout(e.Expose, view, table, at.Engine.Dialect, e.connections.pseudonymKey)
 	if err != nil {
 		return nil, err
 	}

@@ -6,11 +6,13 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/sluice/sluice/gateway/quota"
+	"github.com/sluice/sluice/gateway/relay"
 	"github.com/sluice/sluice/ledger"
 	"github.com/sluice/sluice/limiter"
 )
@@ -24,13 +26,23 @@ type Ledger interface {
 	Withheld(ctx context.Context, requestID, reason string) error
 }
 
-// Config is what a Gateway is made of. Quotas, Tracer and Observe may be left out.
+// Control is what operators have decided while the gateway runs. Both methods are on every call's path.
+type Control interface {
+	// Confirm returns nil once every decision that is over a second old has been
+	// applied, to the suspensions and through Gateway.Swap.
+	Confirm(ctx context.Context) error
+	// Suspended reports whether a caller with this attribute is suspended. The
+	// kind is "subject", "tenant" or "model".
+	Suspended(kind, name string) bool
+}
+
+// Config is what a Gateway is made of. Quotas, Relay, Tracer and Observe may be left out.
 type Config struct {
-	Catalog   *Catalog
-	Tools     []Tool
-	Resources []Resource
-	// Guide is the server's instructions to an agent.
-	Guide string
+	// Surface gives the tools and resources for each catalog and each port.
+	Surface func(*Catalog) Surface
+	// AllowedTools, unless it is nil, and DeniedTools turn tools off.
+	AllowedTools, DeniedTools []string
+	Control                   Control
 
 	Limiter limiter.Limiter
 	// Rate and Breaker have no key: the pipeline gives them one for each caller
@@ -40,6 +52,13 @@ type Config struct {
 	Quotas  quota.Rules
 	// Timeout bounds a call's wait for its engine, and then its run.
 	Timeout time.Duration
+
+	// WaitSlice is how long a call runs before its caller is told to wait for
+	// it. Zero turns that off.
+	WaitSlice time.Duration
+	// JobKey signs the handles of such calls, and Relay reaches those of other replicas.
+	JobKey []byte
+	Relay  *relay.Courier
 
 	Ledger Ledger
 	// AuditValues keeps the values of filters in the record.
@@ -53,67 +72,38 @@ type Config struct {
 	Observe func(Observation)
 }
 
-// Gateway is a Service.
+// Gateway serves a catalog.
 type Gateway struct {
 	Config
-	registry registry
-	floods   *folder
+	whole  atomic.Pointer[offering]
+	floods *folder
+	runs   runs
+	jobs   *jobs
 }
 
 // New makes a Gateway. It closes nothing that it is handed.
-func New(config Config) (*Gateway, error) {
-	registry, err := newRegistry(config.Tools, config.Resources, config.Catalog.offers)
-	if err != nil {
-		return nil, err
-	}
-	g := &Gateway{Config: config, registry: registry}
+func New(config Config, catalog *Catalog) (g *Gateway, err error) {
+	g = &Gateway{Config: config}
+	g.Swap(catalog)
 	g.floods = newFolder(func(record *ledger.Access) { g.recordOrLog(context.Background(), record) })
-	return g, nil
+	g.jobs, err = newJobs(config.Relay, config.WaitSlice)
+	return g, err
 }
 
-// Close records the refusals that are still being counted. Call it once the
-// transports have stopped, and before the ledger closes.
-func (g *Gateway) Close() { g.floods.close() }
+// Swap serves another catalog from the next call on. Calls in flight finish under the old one.
+func (g *Gateway) Swap(catalog *Catalog) { g.whole.Store(g.newOffering(catalog)) }
 
-// Tools implements Service.
-func (g *Gateway) Tools() []ToolInfo { return g.registry.offeredTools }
+// Catalog is the one being served.
+func (g *Gateway) Catalog() *Catalog { return g.whole.Load().catalog }
 
-// Resources implements Service.
-func (g *Gateway) Resources() []ResourceInfo { return g.registry.offeredResources }
+// Drain returns once every call whose caller was told to wait has been
+// collected or given up. Call it while the transports still take calls.
+func (g *Gateway) Drain() { g.jobs.drain() }
 
-// Instructions implements Service.
-func (g *Gateway) Instructions() string { return g.Guide }
-
-// CallTool implements Service.
-func (g *Gateway) CallTool(ctx context.Context, req Request) Result {
-	tool := g.registry.tools[req.Name]
-	if tool == nil {
-		name := clip(req.Name)
-		tool = &Tool{ToolInfo: ToolInfo{Name: name}, Plan: func(*Call, json.RawMessage) (Plan, error) {
-			return Plan{}, unknownTool(name, g.registry.offeredNames)
-		}}
-	}
-	return g.serve(ctx, tool.Name, tool, req)
-}
-
-// readResource is what a read is recorded as.
-const readResource = "resources/read"
-
-// ReadResource implements Service.
-func (g *Gateway) ReadResource(ctx context.Context, req Request) Result {
-	resource := g.registry.resources[req.Name]
-	tool := &Tool{Plan: func(call *Call, _ json.RawMessage) (Plan, error) {
-		read := &resourceArguments{}
-		read.uri.Set(clip(req.Name))
-		if resource == nil {
-			return Plan{Arguments: read}, Refuse(ResourceNotFound, "This server has no such resource.", "Use a URI from resources/list.")
-		}
-		plan := resource.Plan(call)
-		plan.Arguments = read
-		return plan, nil
-	}}
-	if resource != nil {
-		tool.Name = resource.Tool
-	}
-	return g.serve(ctx, readResource, tool, req)
+// Close cancels what is still running, and records the refusals that are still
+// being counted. Call it once the transports have stopped, and before the ledger closes.
+func (g *Gateway) Close() {
+	g.jobs.close()
+	g.runs.running.Wait()
+	g.floods.close()
 }

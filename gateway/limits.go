@@ -21,7 +21,12 @@ const (
 	smallestAnswer = 16
 )
 
-func (c *Call) tokens() int64 { return max(1, int64(len(c.answer.Text))/bytesPerToken) }
+func (c *Call) tokens() int64 {
+	if c.pending {
+		return 0
+	}
+	return max(1, int64(len(c.answer.Text))/bytesPerToken)
+}
 
 // maxBytes is the longest text that counts as no more than so many tokens.
 func maxBytes(tokens int64) int { return int(tokens+1)*bytesPerToken - 1 }
@@ -57,7 +62,8 @@ func (c *Call) callerKey() string {
 	if subject := caller.verified("sub"); subject != "" {
 		return "subject:" + strconv.Itoa(len(caller.Issuer)) + ":" + caller.Issuer + subject
 	}
-	if port := c.Catalog().Port(); port != nil {
+	// The ports of a catalog share its count, or each would add to what one caller may have.
+	if port := c.gateway.Catalog().Port(); port != nil {
 		return "port:" + port[0].key
 	}
 	return "catalog"
@@ -89,7 +95,7 @@ func (c *Call) takeRate(ctx context.Context) error {
 		rate.Key = c.callerKey()
 		rates = append(rates, rate)
 	}
-	return c.take(ctx, c.gateway.Quotas.AppendRates(rates, c.selectors(), quota.Expose{}))
+	return c.takeRates(ctx, c.gateway.Quotas.AppendRates(rates, c.selectors(), quota.Expose{}))
 }
 
 // takeExposeRates follows the gates, so that a caller who may not read an expose cannot use up its calls.
@@ -98,10 +104,10 @@ func (c *Call) takeExposeRates(ctx context.Context) error {
 	for _, e := range c.plan.Exposes {
 		rates = c.gateway.Quotas.AppendRates(rates, c.selectors(), e.selector())
 	}
-	return c.take(ctx, rates)
+	return c.takeRates(ctx, rates)
 }
 
-func (c *Call) take(ctx context.Context, rates []limiter.Rate) error {
+func (c *Call) takeRates(ctx context.Context, rates []limiter.Rate) error {
 	if len(rates) == 0 {
 		return nil
 	}

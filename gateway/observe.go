@@ -17,7 +17,7 @@ const unauthorized Code = "Unauthorized"
 
 // knownName is the call's name, unless the caller made that up.
 func (c *Call) knownName() string {
-	if c.name == readResource || c.gateway.registry.tools[c.name] != nil {
+	if c.name == readResource || c.offering.tools[c.name] != nil {
 		return c.name
 	}
 	return ""

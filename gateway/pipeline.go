@@ -1,15 +1,13 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
-	"time"
+	"slices"
 
 	"github.com/sluice/sluice/contracts"
-	"github.com/sluice/sluice/drivers"
-	"github.com/sluice/sluice/gateway/compile"
 	"github.com/sluice/sluice/limiter"
 )
 
@@ -17,33 +15,34 @@ import (
 //
 //	rate limit → plan → policy and tool gates → breaker → budget check →
 //	queue → run → size cap → budget charge → record → answer
-func (g *Gateway) serve(ctx context.Context, name string, tool *Tool, req Request) Result {
-	c := &Call{gateway: g, name: name, tool: tool, request: req, id: newRequestID(), started: time.Now()}
+func (c *Call) serve(ctx context.Context) Result {
 	ctx, span := c.startSpan(ctx)
-
 	var refusal *Refusal
 	if err := c.decide(ctx); err != nil {
 		refusal = c.refusal(err)
 	}
 	// A caller who has left is recorded all the same.
+	ctx = context.WithoutCancel(ctx)
 	record := c.record(refusal)
-	refusal = c.commit(context.WithoutCancel(ctx), record, refusal)
+	refusal = c.commit(ctx, record, refusal)
 	endSpan(span, record, refusal)
 	c.observe(refusal)
 
 	if refusal != nil {
-		return refusal.result(name, c.id)
+		return refusal.result(c.name, c.id)
+	}
+	if c.delivered != nil {
+		c.delivered(ctx)
 	}
 	return Result{Text: c.answer.Text}
 }
 
 // decide takes a call as far as a charged answer.
 func (c *Call) decide(ctx context.Context) (err error) {
-	defer func() {
-		if fault := recover(); fault != nil {
-			err = fmt.Errorf("panic: %v\n%s", fault, debug.Stack())
-		}
-	}()
+	defer recovered(&err)
+	if c.unconfirmed != nil {
+		return policyUnconfirmed(c.unconfirmed)
+	}
 	if err := c.takeRate(ctx); err != nil {
 		return err
 	}
@@ -62,7 +61,7 @@ func (c *Call) decide(ctx context.Context) (err error) {
 		return planErr
 	}
 	c.maxTokens = requestCap(c.plan.Exposes)
-	if err := c.runBehindBreaker(ctx); err != nil {
+	if err := c.runBehindBreaker(ctx); err != nil || c.pending {
 		return err
 	}
 	if c.tokens() > c.maxTokens {
@@ -71,17 +70,35 @@ func (c *Call) decide(ctx context.Context) (err error) {
 	if err := ctx.Err(); err != nil {
 		return err // nobody is left to take the answer, so it is not charged
 	}
+	if c.suspended() { // while it ran
+		return policyDenied(suspended, c.request.Caller)
+	}
 	return c.charge(context.WithoutCancel(ctx))
 }
 
-// passGates applies each expose's policy, and resolves its row filter.
+// suspended is the reason for refusing a caller whom an operator has stopped.
+const suspended contracts.Reason = "caller-suspended"
+
+// suspended takes a caller at its word, since that can only refuse it.
+func (c *Call) suspended() bool {
+	attributes := c.request.Caller.Attributes
+	is := func(kind, attribute string) bool {
+		return slices.ContainsFunc(attributes[attribute], func(name string) bool { return c.gateway.Control.Suspended(kind, name) })
+	}
+	return is("subject", "sub") || is("tenant", "tenant_id") || is("model", "model")
+}
+
+// passGates applies the operator's decisions and each expose's policy, and resolves its row filter.
 func (c *Call) passGates() error {
-	caller := c.request.Caller
-	if c.gateway.registry.turnedOff[c.tool.Name] {
+	caller, tool := c.request.Caller, cmp.Or(c.plan.continues, c.tool.Name)
+	if c.suspended() {
+		return policyDenied(suspended, caller)
+	}
+	if c.offering.turnedOff[c.tool.Name] || c.offering.turnedOff[tool] {
 		return policyDenied(contracts.ToolNotAllowed, caller)
 	}
 	for _, e := range c.plan.Exposes {
-		if reason := c.decision(e, c.tool.Name); reason != contracts.Allowed {
+		if reason := c.decision(e, tool); reason != contracts.Allowed {
 			return policyDenied(reason, caller)
 		}
 	}
@@ -113,11 +130,10 @@ func (c *Call) runBehindBreaker(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = c.run(ctx)
-	if breaker.Threshold > 0 {
-		// A report that is lost only delays the breaker, so it fails no call.
-		_ = c.gateway.Limiter.Report(context.WithoutCancel(ctx), breaker, admitted, outcome(err))
+	if c.tool.ReadsRows {
+		return c.runOnEngine(ctx, breaker, admitted)
 	}
+	c.answer, err = c.plan.Run(ctx, c.grant())
 	return err
 }
 
@@ -139,64 +155,4 @@ func (c *Call) connect() error {
 		return Refuse(QueryValidationError, "The call reads no expose.", "Name an expose to read.")
 	}
 	return nil
-}
-
-// outcome keeps a caller's bad or slow query from counting against the engine.
-func outcome(err error) limiter.Outcome {
-	failure, fromEngine := errors.AsType[*drivers.Error](err)
-	switch {
-	case fromEngine && failure.Class == drivers.Unavailable:
-		return limiter.Outage
-	case err == nil || fromEngine && failure.Class != drivers.Timeout:
-		return limiter.Healthy
-	default:
-		return limiter.Unknown
-	}
-}
-
-func (c *Call) run(ctx context.Context) (err error) {
-	grant := &Grant{MaxBytes: maxBytes(c.maxTokens), call: c}
-	if c.tool.ReadsRows {
-		if err := c.awaitSlot(ctx); err != nil {
-			return err
-		}
-		defer c.connection.queue.Release()
-
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, c.gateway.Timeout)
-		defer cancel()
-		if grant.Relations, err = c.relations(ctx); err != nil {
-			return err
-		}
-	}
-	c.answer, err = c.plan.Run(ctx, grant)
-	return err
-}
-
-func (c *Call) awaitSlot(ctx context.Context) error {
-	waiting, cancel := context.WithTimeout(ctx, c.gateway.Timeout)
-	defer cancel()
-	if err := c.connection.queue.Acquire(waiting, c.queueKey()); err != nil {
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		return overloaded()
-	}
-	return nil
-}
-
-func (c *Call) relations(ctx context.Context) ([]compile.Relation, error) {
-	relations := make([]compile.Relation, len(c.plan.Exposes))
-	for i, e := range c.plan.Exposes {
-		location, err := e.Locate()
-		if err != nil {
-			return nil, err
-		}
-		layout, err := e.layout(ctx, location, c.View(e))
-		if err != nil {
-			return nil, err
-		}
-		relations[i] = compile.Relation{Layout: layout, Filter: c.filters[i]}
-	}
-	return relations, nil
 }

@@ -46,6 +46,9 @@ func (c *Call) record(refusal *Refusal) *ledger.Access {
 
 	if refusal == nil {
 		r.Decision = ledger.Allow
+		if c.pending {
+			r.Reason = "pending"
+		}
 		r.Tokens, r.Columns, r.RowCount = c.tokens(), c.answer.Columns, c.answer.Rows
 		for _, charge := range c.charges {
 			r.Spends = append(r.Spends, ledger.Spend{Key: charge.Key, Tokens: charge.Tokens})
@@ -144,16 +147,16 @@ func (g *Gateway) write(ctx context.Context, record *ledger.Access, exposes []*E
 
 // recordOrLog records a refusal that stands whether or not the ledger takes it.
 func (g *Gateway) recordOrLog(ctx context.Context, record *ledger.Access) {
-	if err := g.write(ctx, record, g.Catalog.Port()); err != nil {
+	if err := g.write(ctx, record, g.Catalog().Port()); err != nil {
 		g.Log.Error("cannot record a refusal", "request_id", record.RequestID, "reason", record.Reason, "error", err)
 	}
 }
 
-// RecordAuthFailure implements Service.
-func (g *Gateway) RecordAuthFailure(ctx context.Context, kind AuthKind, origin Origin, reason string) {
+func (d door) RecordAuthFailure(ctx context.Context, kind AuthKind, origin Origin, reason string) {
+	g := d.Gateway
 	record := g.newRecord(newRequestID(), traceIDOf(remoteParent(ctx, origin)), kind, origin)
 	record.Decision, record.Reason, record.PolicySource = ledger.Deny, reason, "authentication"
-	g.nameExposes(record, g.Catalog.Port())
+	g.nameExposes(record, d.offering().catalog.Port())
 	if g.Observe != nil {
 		g.Observe(Observation{Refused: unauthorized})
 	}

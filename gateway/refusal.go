@@ -28,6 +28,8 @@ const (
 	Overloaded               Code = "Overloaded"
 	QueryTimeout             Code = "QueryTimeout"
 	EngineUnavailable        Code = "EngineUnavailable"
+	PullPending              Code = "pull_pending"
+	ResultUnavailable        Code = "ResultUnavailable"
 	Cancelled                Code = "Cancelled"
 	LimiterUnavailable       Code = "LimiterUnavailable"
 	AuditUnavailable         Code = "AuditUnavailable"
@@ -63,10 +65,12 @@ type Refusal struct {
 	// Tool and RequestID are filled in by the pipeline.
 	RequestID string `json:"request_id"`
 	// Instructions tell the agent what to do next. There is at least one.
-	Instructions []string  `json:"instructions"`
-	RetryAfter   int64     `json:"retry_after_seconds,omitzero"`
-	NextCall     *NextCall `json:"next_call,omitzero"`
-	FoundToken   string    `json:"found_token,omitzero"`
+	Instructions []string `json:"instructions"`
+	RetryAfter   int64    `json:"retry_after_seconds,omitzero"`
+	// Missing names the data that is not there yet.
+	Missing    string    `json:"missing,omitzero"`
+	NextCall   *NextCall `json:"next_call,omitzero"`
+	FoundToken string    `json:"found_token,omitzero"`
 	// Position is where FoundToken is in the caller's SQL, in characters from 1.
 	Position int `json:"position,omitzero"`
 	// Meant is the name that FoundToken was probably meant to be, for a tool to build a NextCall on.

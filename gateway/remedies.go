@@ -24,6 +24,7 @@ const (
 
 	// outageWait is the pause suggested when nothing says how long a fault will last.
 	outageWait = 2 * time.Second
+	pullWait   = 15 * time.Second
 )
 
 func rateExceeded(rate limiter.Rate, wait time.Duration) *Refusal {
@@ -56,6 +57,8 @@ func policyDenied(reason contracts.Reason, c *Caller) *Refusal {
 func explain(reason contracts.Reason, c *Caller) (message, remedy string) {
 	const askOwner = "Do not retry under another identity. Tell the user, who can ask the data's owner for access."
 	switch reason {
+	case suspended:
+		return "An operator has suspended your subject, tenant or model.", tellOperator
 	case contracts.ToolNotAllowed:
 		return "The operator has turned this tool off.", "Use a tool from tools/list."
 	case contracts.MissingJurisdiction:
@@ -149,6 +152,12 @@ func auditUnavailable() *Refusal {
 	return Refuse(AuditUnavailable, "The call could not be recorded, so its answer is withheld.", waitAndRepeat).retryIn(outageWait)
 }
 
+func policyUnconfirmed(cause error) *Refusal {
+	r := Refuse(AuditUnavailable, "The gateway cannot confirm that its policies are current.", waitAndRepeat)
+	r.detail = cause.Error()
+	return r.retryIn(outageWait)
+}
+
 func internalError() *Refusal {
 	return Refuse(InternalError, "The gateway failed.", tellOperator)
 }
@@ -195,7 +204,12 @@ func (c *Call) engineRefusal(failure *drivers.Error) *Refusal {
 		return tooLarge(c.maxTokens+1, c.maxTokens, nil)
 	case drivers.Unavailable:
 		return Refuse(EngineUnavailable, failure.Message, waitAndRepeat).retryIn(outageWait)
-	case drivers.Missing, drivers.BadSource:
+	case drivers.Missing:
+		r := Refuse(PullPending, "The data is not there yet, which does not mean that it is empty.", waitAndRepeat,
+			"If it is still missing then, tell the user. Do not report that there are no rows.")
+		r.Missing, r.detail = failure.Message, failure.Message
+		return r.retryIn(pullWait)
+	case drivers.BadSource:
 		return Refuse(UnsupportedBindingError, failure.Message, tellOperator)
 	default:
 		return Refuse(EngineUnavailable, failure.Message, "Try once more. If it fails again, tell the user and give them the request_id.")

@@ -8,6 +8,8 @@ import (
 // Service is a gateway as its transports see it. A transport identifies the
 // caller and frames the messages; every gate is behind these methods.
 type Service interface {
+	// Port returns one expose as a FLUID output port, or nil if there is no such expose.
+	Port(product, expose string) Service
 	// Tools lists the tools on offer, in a stable order, the same for every caller.
 	Tools() []ToolInfo
 	// Resources lists the resources on offer, the same for every caller.
@@ -31,6 +33,8 @@ type Request struct {
 	Name   string
 	// Arguments are the bytes as sent, so that no number has been through a float.
 	Arguments json.RawMessage
+	// Progress is nil unless the client asked for it. It is called from the call's own goroutine, with rising values.
+	Progress func(progress float64, message string)
 }
 
 // Result is an answer or a refusal.

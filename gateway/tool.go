@@ -36,6 +36,8 @@ type Plan struct {
 	// Arguments are summarised in the record.
 	Arguments arguments.Set
 	Run       func(context.Context, *Grant) (Answer, error)
+	// continues is the tool that a wait is judged as.
+	continues string
 }
 
 // Answer is what a plan produced.
@@ -78,36 +80,4 @@ func Typed[A any, P arguments.SetPointer[A]](tool Tool, unlisted []string, plan 
 		return planned, err
 	}
 	return tool
-}
-
-// registry finds tools and resources by name, and keeps their order for listing.
-type registry struct {
-	tools     map[string]*Tool
-	resources map[string]*Resource
-	turnedOff map[string]bool
-	// The rest leave out what the operator has turned off.
-	offeredNames     []string
-	offeredTools     []ToolInfo
-	offeredResources []ResourceInfo
-}
-
-func newRegistry(tools []Tool, resources []Resource, offered func(tool string) bool) (registry, error) {
-	r := registry{tools: map[string]*Tool{}, resources: map[string]*Resource{}, turnedOff: map[string]bool{}}
-	for _, tool := range tools {
-		if r.tools[tool.Name] != nil {
-			return registry{}, fmt.Errorf("two tools are named %q", tool.Name)
-		}
-		r.tools[tool.Name] = &tool
-		if r.turnedOff[tool.Name] = !offered(tool.Name); !r.turnedOff[tool.Name] {
-			r.offeredNames = append(r.offeredNames, tool.Name)
-			r.offeredTools = append(r.offeredTools, tool.ToolInfo)
-		}
-	}
-	for _, resource := range resources {
-		r.resources[resource.URI] = &resource
-		if offered(resource.Tool) {
-			r.offeredResources = append(r.offeredResources, resource.ResourceInfo)
-		}
-	}
-	return r, nil
 }

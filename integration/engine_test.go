@@ -184,5 +184,5 @@ func TestAChangedFileIsReadAgain(t *testing.T) {
 	s.write("data.csv", "id,tenant,country,amount,placed\n1,north,DE,7.25,2024-01-02\n")
 	eventually(t, "the new file is served", func() bool { return string(a.call("query", `{"metric":"revenue"}`).Rows) == `[{"revenue":"7.25"}]` })
 	check(t, os.Remove(s.Dir+"/data.csv"))
-	eventually(t, "the file is missed", func() bool { return a.call("sample", `{}`).Error == "UnsupportedBindingError" })
+	eventually(t, "the file is missed", func() bool { return a.call("sample", `{}`).Error == "pull_pending" })
 }

@@ -3,8 +3,6 @@ package identity
 import (
 	"crypto/sha256"
 	"crypto/subtle"
-	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -134,18 +132,12 @@ func (a *Authenticator) Authenticate(r *http.Request) (*Identity, Reason) {
 }
 
 func sharedIdentity(cert certificate) *Identity {
-	return newIdentity(gateway.Caller{AuthKind: gateway.AuthSharedToken}, map[string][]string{}, cert)
+	return newIdentity(&gateway.Caller{AuthKind: gateway.AuthSharedToken}, map[string][]string{}, cert)
 }
 
 // newIdentity completes a caller with the attributes that it has proved.
-func newIdentity(caller gateway.Caller, attributes map[string][]string, cert certificate) *Identity {
+func newIdentity(caller *gateway.Caller, attributes map[string][]string, cert certificate) *Identity {
 	cert.addTo(attributes)
 	caller.Caller = contracts.NewCaller(contracts.Authenticated, attributes)
-
-	proved := fmt.Appendf(nil, "%q%q", caller.AuthKind, caller.Issuer)
-	for _, name := range slices.Sorted(maps.Keys(attributes)) {
-		// Providers list groups in no fixed order.
-		proved = fmt.Appendf(proved, "%q%q", name, slices.Sorted(slices.Values(attributes[name])))
-	}
-	return &Identity{Caller: &caller, Fingerprint: sha256.Sum256(proved)}
+	return &Identity{Caller: caller, Fingerprint: caller.Fingerprint()}
 }

@@ -113,7 +113,7 @@ func (v *jwtVerifier) identify(ctx context.Context, cred credential) (*Identity,
 	if len(attributes["use_case"]) > 1 || len(attributes["useCase"]) > 1 {
 		return nil, manyUseCases
 	}
-	caller := gateway.Caller{AuthKind: gateway.AuthJWT, Issuer: v.issuer, Claims: chosenClaims(claims, v.auditClaims)}
+	caller := &gateway.Caller{AuthKind: gateway.AuthJWT, Issuer: v.issuer, Claims: chosenClaims(claims, v.auditClaims)}
 	identity := newIdentity(caller, attributes, cred.cert)
 	v.verdicts.Add(cred, verdict{identity, keys, expires})
 	return identity, ""

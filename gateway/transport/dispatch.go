@@ -42,11 +42,17 @@ type dispatcher struct {
 func newDispatcher(service gateway.Service, version string, log *slog.Logger) *dispatcher {
 	// The lists are filled in by hooks, because mcp-go sorts what is registered with it.
 	hooks := &server.Hooks{}
-	hooks.AddAfterListTools(func(_ context.Context, _ any, _ *mcp.ListToolsRequest, result *mcp.ListToolsResult) {
-		result.Tools = listTools(service.Tools())
+	hooks.AddAfterListTools(func(ctx context.Context, _ any, _ *mcp.ListToolsRequest, result *mcp.ListToolsResult) {
+		result.Tools = listTools(serviceOf(ctx).Tools())
 	})
-	hooks.AddAfterListResources(func(_ context.Context, _ any, _ *mcp.ListResourcesRequest, result *mcp.ListResourcesResult) {
-		result.Resources = listResources(service.Resources())
+	hooks.AddAfterListResources(func(ctx context.Context, _ any, _ *mcp.ListResourcesRequest, result *mcp.ListResourcesResult) {
+		result.Resources = listResources(serviceOf(ctx).Resources())
+	})
+	hooks.AddAfterInitialize(func(ctx context.Context, _ any, _ *mcp.InitializeRequest, result *mcp.InitializeResult) {
+		result.Instructions = serviceOf(ctx).Instructions()
+	})
+	hooks.AddAfterDiscover(func(ctx context.Context, _ any, _ *mcp.DiscoverRequest, result *mcp.DiscoverResult) {
+		result.Instructions = serviceOf(ctx).Instructions()
 	})
 	return &dispatcher{
 		service: service,
@@ -56,12 +62,16 @@ func newDispatcher(service gateway.Service, version string, log *slog.Logger) *d
 			server.WithResourceCapabilities(false, false),
 			// Clients that ask for prompts regardless get an empty list, not an error.
 			server.WithPromptCapabilities(false),
-			server.WithInstructions(service.Instructions()),
 			server.WithHooks(hooks)),
 		modernFields: fmt.Sprintf(`,"resultType":"complete","_meta":{%q:{"name":%q,"version":%s}}`,
 			mcp.MetaKeyServerInfo, serverName, appendString(nil, version)),
 	}
 }
+
+// serviceKey finds, in the context that mcp-go hands its hooks, the service that a message was sent to.
+type serviceKey struct{}
+
+func serviceOf(ctx context.Context) gateway.Service { return ctx.Value(serviceKey{}).(gateway.Service) }
 
 func listTools(infos []gateway.ToolInfo) []mcp.Tool {
 	tools := make([]mcp.Tool, len(infos))
@@ -96,10 +106,20 @@ func (d *dispatcher) answer(ctx context.Context, m *message, from peer, origin g
 	origin.TraceParent = cmp.Or(validTraceParent(m.traceParent), origin.TraceParent)
 	req := gateway.Request{Caller: from.caller, Origin: origin, Name: m.name}
 	if m.method == mcp.MethodResourcesRead {
-		return d.resourceReply(m, d.service.ReadResource(ctx, req))
+		return d.resourceReply(m, m.service.ReadResource(ctx, req))
 	}
 	req.Arguments = json.RawMessage(m.arguments)
-	return d.toolReply(m, d.service.CallTool(ctx, req))
+	if m.progressToken != nil && m.notify != nil {
+		req.Progress = func(progress float64, message string) { m.notify(progressNotice(m.progressToken, progress, message)) }
+	}
+	return d.toolReply(m, m.service.CallTool(ctx, req))
+}
+
+func progressNotice(token jsontext.Value, progress float64, message string) *reply {
+	r := emptyReply()
+	r.bytes = fmt.Appendf(r.bytes, `{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":%s,"progress":%.3f,"message":%s}}`+"\n",
+		token, progress, appendString(nil, message))
+	return r
 }
 
 func (d *dispatcher) toolReply(m *message, result gateway.Result) *reply {
@@ -122,7 +142,7 @@ func (d *dispatcher) resourceReply(m *message, result gateway.Result) *reply {
 		return resourceError(m, result).reply(m.id)
 	}
 	mimeType := "text/plain"
-	for _, info := range d.service.Resources() {
+	for _, info := range m.service.Resources() {
 		if info.URI == m.name {
 			mimeType = cmp.Or(info.MIMEType, mimeType)
 			break
@@ -173,7 +193,7 @@ func (d *dispatcher) delegate(ctx context.Context, m *message) *reply {
 	if m.method == mcp.MethodSubscriptionsListen {
 		return (&rpcError{code: mcp.METHOD_NOT_FOUND, message: "this server announces no changes, so there is nothing to subscribe to"}).reply(m.id)
 	}
-	switch response := d.protocol.HandleMessage(ctx, m.raw).(type) {
+	switch response := d.protocol.HandleMessage(context.WithValue(ctx, serviceKey{}, m.service), m.raw).(type) {
 	case mcp.JSONRPCResponse:
 		result, err := json.Marshal(response.Result)
 		if err != nil {

@@ -48,7 +48,7 @@ func (s *duplex) finish() {
 // receive runs in the order of the input, so a request sees the initialize
 // before it and a cancellation finds its call. Only calls go on in the background.
 func (s *duplex) receive(ctx context.Context, raw []byte, origin gateway.Origin) {
-	m := new(message)
+	m := &message{service: s.service, notify: s.send}
 	if failure := m.decode(raw); failure != nil {
 		s.send(failure.reply(m.id))
 		return

@@ -30,6 +30,8 @@ type fakeService struct {
 	authFailure func(gateway.AuthKind, gateway.Origin, string)
 }
 
+func (fakeService) Port(string, string) gateway.Service { return nil }
+
 func (fakeService) Instructions() string { return "Call describe first." }
 
 func (fakeService) Tools() []gateway.ToolInfo {

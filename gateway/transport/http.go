@@ -16,6 +16,7 @@ import (
 
 	"github.com/sluice/sluice/gateway"
 	"github.com/sluice/sluice/gateway/identity"
+	"github.com/sluice/sluice/gateway/relay"
 )
 
 // maxPresize bounds the memory that a Content-Length alone can claim.
@@ -33,7 +34,7 @@ type HTTPConfig struct {
 	// AllowedOrigins is --allowed-origins: the web pages that may call the gateway.
 	AllowedOrigins []string
 	// Relay reaches the other replicas of a fleet. It is nil for a gateway that stands alone.
-	Relay Relay
+	Relay *relay.Courier
 	// Logger is told of panics. Nil means slog's default.
 	Logger *slog.Logger
 }
@@ -46,7 +47,7 @@ type handler struct {
 	calls    inflight
 	// streams holds each open SSE stream's *stream by its name.
 	streams sync.Map
-	relay   *courier
+	relay   *relay.Courier
 }
 
 // NewHandler serves Streamable HTTP at /mcp, HTTP+SSE at /sse, and the metadata of RFC 9728 at its well-known paths.
@@ -58,14 +59,10 @@ func NewHandler(service gateway.Service, cfg HTTPConfig) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &handler{dispatcher: newDispatcher(service, cfg.Version, cfg.Logger), auth: cfg.Auth, guard: guard, sessions: cfg.SessionKey}
+	h := &handler{dispatcher: newDispatcher(service, cfg.Version, cfg.Logger), auth: cfg.Auth, guard: guard, sessions: cfg.SessionKey, relay: cfg.Relay}
 	if cfg.Relay != nil {
-		h.relay = &courier{relay: cfg.Relay, key: cfg.SessionKey}
 		// The subscription lasts as long as the relay.
-		_, err = h.relay.listen(cancelTopic, func(p parcel) bool {
-			h.calls.cancel(newCallKey(p.Session, p.Message))
-			return true
-		})
+		_, err = relay.Listen(h.relay, cancelTopic, func(c cancellationNotice) bool { return h.calls.cancel(newCallKey(c.Session, c.ID)) })
 	}
 	return h, err
 }
@@ -74,9 +71,26 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !h.guard.admit(w, r) {
 		return
 	}
-	switch strings.TrimSuffix(r.URL.Path, "/") {
+	path := strings.TrimSuffix(r.URL.Path, "/")
+	if port, ok := strings.CutPrefix(path, identity.EndpointPath+"/"); ok {
+		h.authenticated(w, r, http.MethodPost, func(w http.ResponseWriter, r *http.Request, who *identity.Identity, origin gateway.Origin) {
+			product, expose, _ := strings.Cut(port, "/")
+			if service := h.service.Port(product, expose); service != nil {
+				h.serveEndpoint(w, r, service, who, origin)
+			} else {
+				refuse(w, http.StatusNotFound, "not_found", "no such expose is served: a port's path is "+identity.EndpointPath+"/<product id>/<exposeId>")
+			}
+		})
+		return
+	}
+	if strings.HasPrefix(path, identity.MetadataPath+identity.EndpointPath+"/") {
+		path = identity.MetadataPath // whether or not the port exists, which only a caller with a credential may learn
+	}
+	switch path {
 	case identity.EndpointPath:
-		h.authenticated(w, r, http.MethodPost, h.serveEndpoint)
+		h.authenticated(w, r, http.MethodPost, func(w http.ResponseWriter, r *http.Request, who *identity.Identity, origin gateway.Origin) {
+			h.serveEndpoint(w, r, h.service, who, origin)
+		})
 	case streamPath:
 		h.authenticated(w, r, http.MethodGet, h.serveStream)
 	case messagesPath:
@@ -107,12 +121,12 @@ func (h *handler) authenticated(w http.ResponseWriter, r *http.Request, method s
 	serve(w, r, who, origin)
 }
 
-func (h *handler) serveEndpoint(w http.ResponseWriter, r *http.Request, who *identity.Identity, origin gateway.Origin) {
+func (h *handler) serveEndpoint(w http.ResponseWriter, r *http.Request, service gateway.Service, who *identity.Identity, origin gateway.Origin) {
 	body, ok := readBody(w, r, maxMessageBytes)
 	if !ok {
 		return
 	}
-	var m message
+	m := message{service: service}
 	failure := m.decode(body)
 	if failure == nil {
 		failure = checkHeaders(r.Header, &m)
@@ -154,7 +168,21 @@ func (h *handler) serveMessage(w http.ResponseWriter, r *http.Request, m *messag
 		ctx, end = h.calls.begin(ctx, newCallKey(session, m.id))
 		defer end()
 	}
+	var events *eventWriter
+	if m.progressToken != nil && strings.Contains(r.Header.Get("Accept"), eventStream) {
+		// The answer becomes a stream only if the call is slow enough to have progress.
+		m.notify = func(notification *reply) {
+			if events == nil {
+				events = startEvents(w)
+			}
+			_ = events.message(notification) // a client that has gone also ends the call's context
+		}
+	}
 	answer := h.answer(ctx, m, from, origin)
+	if events != nil {
+		_ = events.message(answer)
+		return
+	}
 	if m.method == mcp.MethodInitialize && answer.code == 0 {
 		if id, err := h.sessions.issue(who, from); err != nil {
 			h.log.Error("cannot issue a session id", "error", err)
@@ -166,10 +194,17 @@ func (h *handler) serveMessage(w http.ResponseWriter, r *http.Request, m *messag
 	send(w, statusOf(m, answer.code), answer)
 }
 
+const cancelTopic = "cancel"
+
+type cancellationNotice struct {
+	Session string
+	ID      []byte
+}
+
 // cancel ends a session's call on whichever replica has it.
 func (h *handler) cancel(session string, id jsontext.Value) {
 	if !h.calls.cancel(newCallKey(session, id)) && h.relay != nil && len(id) <= maxIDBytes {
-		if err := h.relay.tell(cancelTopic, parcel{Session: session, Message: id}); err != nil {
+		if err := relay.Tell(h.relay, cancelTopic, cancellationNotice{session, id}); err != nil {
 			h.log.Warn("cannot pass a cancellation to the other replicas", "error", err)
 		}
 	}

@@ -11,6 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/sluice/sluice/gateway"
 )
 
 const (
@@ -28,6 +30,10 @@ var byteOrderMark = []byte("\uFEFF")
 
 // message is one JSON-RPC message, decoded as far as routing needs. Its values are slices of raw.
 type message struct {
+	// service is what the message was sent to, and notify, if set, sends its sender a notification.
+	service gateway.Service
+	notify  func(*reply)
+
 	raw    []byte
 	id     jsontext.Value // nil in a notification
 	method mcp.MCPMethod  // empty in a response
@@ -37,8 +43,9 @@ type message struct {
 	cancelled jsontext.Value // the id that notifications/cancelled names
 
 	// version is the revision that _meta names; a legacy request has none.
-	version     string
-	traceParent string
+	version       string
+	traceParent   string
+	progressToken jsontext.Value
 	// clientInfo and capabilities come from initialize or, in a modern request, from _meta.
 	clientInfo   jsontext.Value
 	capabilities jsontext.Value
@@ -68,7 +75,7 @@ func (m *message) decode(raw []byte) *rpcError {
 	if method == nil && (result != nil || failure != nil) {
 		return nil
 	}
-	if id != nil && ((id.Kind() != '"' && id.Kind() != '0') || len(id) > maxIDBytes || !id.IsValid()) {
+	if id != nil && !validID(id) {
 		return &rpcError{code: mcp.INVALID_REQUEST, message: "id must be a string or a number, of at most 256 bytes"}
 	}
 	m.id, m.method = id, mcp.MCPMethod(text(method))
@@ -76,6 +83,10 @@ func (m *message) decode(raw []byte) *rpcError {
 		return &rpcError{code: mcp.INVALID_REQUEST, message: `a request needs "jsonrpc":"2.0" and a method`}
 	}
 	return m.decodeParams(params)
+}
+
+func validID(id jsontext.Value) bool {
+	return (id.Kind() == '"' || id.Kind() == '0') && len(id) <= maxIDBytes && id.IsValid()
 }
 
 func (m *message) decodeParams(params jsontext.Value) *rpcError {
@@ -94,10 +105,13 @@ func (m *message) decodeParams(params jsontext.Value) *rpcError {
 	if meta.Kind() != '{' {
 		return nil
 	}
-	var version, clientInfo, capabilities, traceParent jsontext.Value
+	var version, clientInfo, capabilities, traceParent, progressToken jsontext.Value
 	if err := pick(meta, member{mcp.MetaKeyProtocolVersion, &version}, member{mcp.MetaKeyClientInfo, &clientInfo},
-		member{mcp.MetaKeyClientCapabilities, &capabilities}, member{"traceparent", &traceParent}); err != nil {
+		member{mcp.MetaKeyClientCapabilities, &capabilities}, member{"traceparent", &traceParent}, member{"progressToken", &progressToken}); err != nil {
 		return err
+	}
+	if validID(progressToken) {
+		m.progressToken = progressToken
 	}
 	m.version, m.traceParent = text(version), text(traceParent)
 	if m.modern() {

@@ -18,7 +18,7 @@ func FuzzMessage(f *testing.F) {
 	}
 	d := newDispatcher(whoami, "1", quiet)
 	f.Fuzz(func(t *testing.T, raw []byte) {
-		var m message
+		m := message{service: whoami}
 		failure := m.decode(raw)
 		if failure == nil && !json.Valid(m.raw) {
 			t.Fatal("accepted invalid JSON")

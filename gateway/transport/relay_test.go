@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/gateway"
 	"github.com/sluice/sluice/gateway/identity"
 	"github.com/sluice/sluice/gateway/identity/identitytest"
+	"github.com/sluice/sluice/gateway/relay"
 	"github.com/sluice/sluice/ledger/bus"
 )
 
@@ -21,7 +22,7 @@ func (e *endpoint) postTo(path, body string, headers ...string) response {
 }
 
 // replicas starts one for each service, joined by a real NATS server.
-func replicas(t *testing.T, auth identity.Config, services ...gateway.Service) ([]*endpoint, Relay) {
+func replicas(t *testing.T, auth identity.Config, services ...gateway.Service) ([]*endpoint, relay.Bus) {
 	server, err := bus.StartServer(t.TempDir(), quiet)
 	check(t, err)
 	t.Cleanup(server.Close)
@@ -36,7 +37,10 @@ func replicas(t *testing.T, auth identity.Config, services ...gateway.Service) (
 	for _, service := range services {
 		authenticator, err := identity.New(auth)
 		check(t, err)
-		h, err := NewHandler(service, HTTPConfig{Auth: authenticator, SessionKey: bytes.Repeat([]byte("k"), 32), Relay: connect(), Logger: quiet})
+		key := bytes.Repeat([]byte("k"), 32)
+		courier, err := relay.New(connect(), key)
+		check(t, err)
+		h, err := NewHandler(service, HTTPConfig{Auth: authenticator, SessionKey: key, Relay: courier, Logger: quiet})
 		check(t, err)
 		endpoints = append(endpoints, listenDraining(t, h, time.Minute))
 	}
@@ -82,7 +86,7 @@ func TestAStreamTakesOnlyItsOwnersMessages(t *testing.T) {
 	auth, prove := withJWT(t)
 	service := whoami
 	service.authFailure = func(gateway.AuthKind, gateway.Origin, string) {}
-	fleet, relay := replicas(t, auth, service, service)
+	fleet, nats := replicas(t, auth, service, service)
 	owner, other := prove(identitytest.Object{"sub": "a"}), prove(identitytest.Object{"sub": "b"})
 	do(newRequest(t.Context(), http.MethodGet, fleet[0].at(streamPath), "", nil)).expect(t, 401)
 	path, events := fleet[0].openStream(owner...)
@@ -92,8 +96,9 @@ func TestAStreamTakesOnlyItsOwnersMessages(t *testing.T) {
 	}
 
 	name, _, _ := strings.Cut(path[strings.Index(path, "=")+1:], ".")
-	withoutTheSecret := courier{relay: relay, key: []byte("another key")}
-	if taken, err := withoutTheSecret.ask(t.Context(), streamTopic(name), parcel{Message: []byte(callSample(3))}); taken || err != nil {
+	withoutTheSecret, err := relay.New(nats, bytes.Repeat([]byte("x"), 32))
+	check(t, err)
+	if taken, err := relay.Ask[bool](t.Context(), withoutTheSecret, streamTopic(name), parcel{Message: []byte(callSample(3))}); taken || err != nil {
 		t.Errorf("a parcel under another key: taken %t, error %v", taken, err)
 	}
 	fleet[1].postTo(path, callSample(4), owner...).expect(t, 202)

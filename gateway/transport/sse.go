@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/gateway"
 	"github.com/sluice/sluice/gateway/identity"
+	"github.com/sluice/sluice/gateway/relay"
 )
 
 // HTTP+SSE is the transport of 2024-11-05, at FLUID's paths: a GET opens a
@@ -25,6 +26,12 @@ const (
 	// heartbeat is shorter than proxies' idle timeouts.
 	heartbeat = 15 * time.Second
 )
+
+// parcel is a client's message on its way to its stream.
+type parcel struct {
+	Origin  gateway.Origin
+	Message []byte
+}
 
 // stream is an open SSE stream.
 type stream struct {
@@ -65,7 +72,7 @@ func (h *handler) serveStream(w http.ResponseWriter, r *http.Request, who *ident
 	name := rand.Text()
 	s := &stream{duplex: newDuplex(h.dispatcher, who.Caller, maxStreamUnanswered, ctx.Done()), ctx: ctx}
 	if h.relay != nil {
-		stop, err := h.relay.listen(streamTopic(name), s.take)
+		stop, err := relay.Listen(h.relay, streamTopic(name), s.take)
 		if err != nil {
 			h.relayFailed(w, err)
 			return
@@ -96,31 +103,18 @@ func (h *handler) serveStream(w http.ResponseWriter, r *http.Request, who *ident
 
 // write returns when the replies end or the client has gone.
 func (s *stream) write(w http.ResponseWriter, endpoint string) {
-	w.Header().Set("Content-Type", "text/event-stream")
-	w.Header().Set("Cache-Control", "no-store")
-	w.Header().Set("X-Accel-Buffering", "no")
-	control := http.NewResponseController(w)
-	event := func(heading string, line []byte) error {
-		_ = control.SetWriteDeadline(time.Now().Add(writeTimeout)) // a writer with no deadlines has no connection to hold
-		for _, part := range [][]byte{[]byte(heading), line, []byte("\n")} {
-			if _, err := w.Write(part); err != nil {
-				return err
-			}
-		}
-		return control.Flush()
-	}
+	events := startEvents(w)
 	beats := time.NewTicker(heartbeat)
 	defer beats.Stop()
-	for err := event("event: endpoint\ndata: ", []byte(endpoint+"\n")); err == nil; {
+	for err := events.send("event: endpoint\ndata: ", []byte(endpoint+"\n")); err == nil; {
 		select {
 		case r, open := <-s.replies:
 			if !open {
 				return
 			}
-			err = event("event: message\ndata: ", r.bytes)
-			r.release()
+			err = events.message(r)
 		case <-beats.C:
-			err = event(": alive\n", nil)
+			err = events.send(": alive\n", nil)
 		}
 	}
 }
@@ -153,7 +147,7 @@ func (h *handler) deliver(ctx context.Context, name string, p parcel) (taken boo
 	if h.relay == nil {
 		return false, nil
 	}
-	return h.relay.ask(ctx, streamTopic(name), p)
+	return relay.Ask[bool](ctx, h.relay, streamTopic(name), p)
 }
 
 func (h *handler) relayFailed(w http.ResponseWriter, err error) {
