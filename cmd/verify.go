@@ -2,9 +2,13 @@ package cmd
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"fmt"
 	"io"
+	"iter"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,10 +20,11 @@ import (
 
 type verifyOptions struct {
 	stateOptions
-	keys   []string
-	head   string
-	since  time.Time
-	asJSON bool
+	nats               natsOptions
+	keys               []string
+	head               string
+	since, until       time.Time
+	clickhouse, asJSON bool
 }
 
 func verifyCommand() *cli.Command {
@@ -28,12 +33,14 @@ func verifyCommand() *cli.Command {
 		Name:      "verify",
 		Usage:     "check that no record was edited, removed, inserted or reordered",
 		ArgsUsage: "[DIR]",
-		Description: "DIR is an archive. It and the keys default to the state directory's. It exits 1 on any fault.\n\n" +
+		Description: "DIR is an archive. It and the keys default to the state directory's. With --nats and no DIR it checks the stream. It exits 1 on any fault.\n\n" +
 			"Example: sluice audit verify ./audit --key sluice.pub --head seal.json",
-		Flags: append(o.flags(), jsonFlag(&o.asJSON),
+		Flags: append(slices.Concat(o.flags(), o.nats.flags()), jsonFlag(&o.asJSON),
 			setting{name: "key", usage: "a `LIST` of the public keys to trust, or of files that hold one"}.list(&o.keys),
 			setting{name: "head", usage: "a `SEAL` that was kept elsewhere, or a file that holds it"}.text(&o.head, ""),
-			momentFlag("since", "accept that records before this `TIME` are gone, as after retention", &o.since),
+			momentFlag("since", "check from this `TIME` on; older records may be gone, as after retention", &o.since),
+			momentFlag("until", "check up to this `TIME`", &o.until),
+			&cli.BoolFlag{Name: "clickhouse", Usage: "check the database of " + clickhouseDSN, Destination: &o.clickhouse, DisableDefaultText: true},
 		),
 		Action: func(c *cli.Context) error {
 			args, err := positional(c, 0, 1)
@@ -64,34 +71,101 @@ type verdict struct {
 }
 
 func (o *verifyOptions) verify(c *cli.Context, dir string) (*ledger.Report, error) {
-	options := ledger.VerifyOptions{Since: o.since}
+	if err := checkRange(o.since, o.until); err != nil {
+		return nil, err
+	}
+	// A fleet's machines have SLUICE_NATS set, and a source on the command line overrides it.
+	natsFlag := o.nats.remote.URL != "" && o.nats.remote.URL != os.Getenv("SLUICE_NATS")
+	if dir != "" && (o.clickhouse || natsFlag) || o.clickhouse && natsFlag {
+		return nil, misusef("choose one of DIR, --nats and --clickhouse")
+	}
+	local := dir == "" && !o.clickhouse && o.nats.remote.URL == ""
+	options := ledger.VerifyOptions{Since: o.since, Until: o.until}
 	if o.head != "" {
 		options.Head = textOrFile(o.head)
 	}
-	for _, text := range o.keys {
-		public, err := ledger.ParsePublicKey(string(textOrFile(text)))
-		if err != nil {
-			return nil, misusef("--key: %w", err)
-		}
-		options.Keys = append(options.Keys, public)
+	var err error
+	if options.Keys, err = o.givenKeys(); err != nil {
+		return nil, err
 	}
-	if dir == "" || options.Keys == nil {
-		state, err := o.settle(c)
+	if local || options.Keys == nil {
+		state, err := o.defaults(c, local)
 		if err != nil {
 			return nil, err
 		}
-		if dir == "" {
+		if local {
 			dir = state.archive
 		}
 		if options.Keys == nil {
 			options.Keys = state.keys
 		}
 	}
-	report, err := ledger.Verify(archive.Lines(dir), options)
+	report, source, err := o.check(c, dir, options)
 	if err == nil && report.Records == 0 && report.OK() {
-		return nil, fmt.Errorf("there are no records in %s, so nothing was verified", dir)
+		if !o.since.IsZero() || !o.until.IsZero() {
+			source += " within the range"
+		}
+		return nil, fmt.Errorf("there are no records in %s, so nothing was verified", source)
 	}
 	return report, err
+}
+
+func (o *verifyOptions) givenKeys() (keys []ledger.PublicKey, err error) {
+	for _, text := range o.keys {
+		public, err := ledger.ParsePublicKey(string(textOrFile(text)))
+		if err != nil {
+			return nil, misusef("--key: %w", err)
+		}
+		keys = append(keys, public)
+	}
+	return keys, nil
+}
+
+// defaults are the state directory's. A fleet has none, so its key is the secret's.
+func (o *verifyOptions) defaults(c *cli.Context, local bool) (settled, error) {
+	dir, err := o.dir()
+	if _, absent := os.Stat(dir); local || err == nil && absent == nil {
+		return o.settle(c)
+	}
+	root, err := key("SLUICE_SECRET")
+	if err != nil {
+		return settled{}, err
+	} else if root == nil {
+		return settled{}, misusef("pass --key with the public key, which `sluice audit key` prints where the gateway runs")
+	}
+	public, err := ledger.PublicKeyOf(root)
+	return settled{keys: []ledger.PublicKey{public}}, err
+}
+
+func (o *verifyOptions) check(c *cli.Context, dir string, options ledger.VerifyOptions) (report *ledger.Report, source string, err error) {
+	switch {
+	case dir != "":
+		report, err = ledger.Verify(untilDone(c.Context, archive.Lines(dir)), options)
+		return report, dir, err
+	case o.clickhouse:
+		reader, err := openClickHouse()
+		if reader == nil {
+			return nil, "", cmp.Or(err, misusef("--clickhouse needs %s", clickhouseDSN))
+		}
+		defer reader.Close()
+		report, err = ledger.Verify(reader.Lines(c.Context), options)
+		return report, "ClickHouse", err
+	default:
+		stream, err := o.nats.connect(c.Context, o.logger(c))
+		if err != nil {
+			return nil, "", err
+		}
+		defer stream.Close()
+		report, err = stream.Verify(c.Context, options)
+		return report, "the stream", err
+	}
+}
+
+// untilDone lets Ctrl-C end the reading of a large archive.
+func untilDone(ctx context.Context, lines iter.Seq2[[]byte, error]) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		lines(func(line []byte, err error) bool { return yield(line, cmp.Or(err, ctx.Err())) })
+	}
 }
 
 // textOrFile takes a value that may be given in place or as the name of a file.

@@ -39,7 +39,10 @@ type Entry struct {
 var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 // Read decodes any line. One that is no record gives a Malformed entry.
-func Read(line []byte) Entry {
+func Read(line []byte) Entry { return read(line, func(time.Time) bool { return true }) }
+
+// read decodes a call's payload, which is most of the work, only if its time is wanted.
+func read(line []byte, wanted func(time.Time) bool) Entry {
 	record, err := ledger.Parse(bytes.TrimPrefix(line, []byte("\ufeff")))
 	malformed := Entry{Event: Malformed, Time: Beginning, Writer: string(record.Writer), Seq: record.Seq}
 	if err != nil {
@@ -49,8 +52,12 @@ func Read(line []byte) Entry {
 	if e.Time, err = record.Time(); err != nil || outOfBounds(e.Time) {
 		return malformed
 	}
+	e.Time = e.Time.UTC()
 	switch e.Event {
 	case ledger.EventAccess:
+		if !wanted(e.Time) {
+			break
+		}
 		err = json.Unmarshal(record.Payload, &e.Access, lenient)
 		e.Count = max(e.Count, 1)
 		e.completeShares()
