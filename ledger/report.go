@@ -3,6 +3,7 @@ package ledger
 import (
 	"fmt"
 	"strings"
+	"time"
 )
 
 // Fault is a kind of damage to the ledger.
@@ -57,6 +58,8 @@ type WriterReport struct {
 	// First and Last are the lowest and highest seq present.
 	First uint64 `json:"first"`
 	Last  uint64 `json:"last"`
+	// FirstTime is the date of the first record found.
+	FirstTime time.Time `json:"firstTime"`
 	// Sealed is the seq of the newest good seal. No seal covers the records after it.
 	Sealed uint64 `json:"sealed"`
 	// Stopped is false for a writer that was killed or is still running.
@@ -65,17 +68,17 @@ type WriterReport struct {
 
 // Report is the result of Verify.
 type Report struct {
-	// Records counts every record, and Calls the data_access records among them.
+	// Records counts the records in the range, and Calls the data_access records among them.
 	Records uint64 `json:"records"`
 	Calls   uint64 `json:"calls"`
-	// Writers are in order of first appearance.
+	// Writers are those that bear on the range, in order of first appearance.
 	Writers  []WriterReport `json:"writers"`
 	Problems []Problem      `json:"problems"`
 	// MoreProblems counts those past the first 1,000, which are not listed.
 	MoreProblems uint64 `json:"moreProblems"`
-	// HeadChecked is true when a head was given.
+	// HeadChecked is true when a head was given that is not from before the range, or trimmed.
 	HeadChecked bool `json:"headChecked"`
-	// Head is the line of the last good seal, to keep elsewhere for a later check.
+	// Head is the line of the newest good seal, to keep elsewhere for a later check.
 	Head string `json:"head"`
 }
 
@@ -90,7 +93,8 @@ func (r *Report) Notes() []string {
 	}
 	for _, w := range r.Writers {
 		if w.First > 1 {
-			notes = append(notes, fmt.Sprintf("writer %s is checked from record %d on", w.Writer, w.First))
+			notes = append(notes, fmt.Sprintf("writer %s is checked from record %d on, dated %s: its earlier records are not there",
+				w.Writer, w.First, w.FirstTime.UTC().Format(time.RFC3339)))
 		}
 		if w.Stopped {
 			continue
@@ -102,7 +106,7 @@ func (r *Report) Notes() []string {
 		notes = append(notes, note)
 	}
 	if !r.HeadChecked {
-		notes = append(notes, "the end is unchecked: a ledger cut back to an earlier seal looks whole, so pass --head with a seal kept elsewhere")
+		notes = append(notes, "the end is unchecked: a ledger cut back to an earlier seal looks whole, so pass --head with a recent seal kept elsewhere")
 	}
 	return notes
 }

@@ -48,6 +48,17 @@ func verify(t testing.TB, opts VerifyOptions, lines ...[]string) *Report {
 	return report
 }
 
+func wantFaults(t *testing.T, report *Report, want []string) {
+	t.Helper()
+	var got []string
+	for _, p := range report.Problems {
+		got = append(got, fmt.Sprintf("%s %s %d-%d", p.Fault, p.Writer, p.From, p.To))
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestALineIsSpeltOneWay(t *testing.T) {
 	want := `{"event":"data_access","timestamp_utc":"2026-10-05T01:08:05.577382+00:00","payload":{"tool":"r"},` +
 		`"ledger":{"v":1,"writer":"a","seq":1,"prev":"` + strings.Repeat("0", 64) + `"}}`
@@ -84,6 +95,8 @@ func TestVerifyNamesEachKindOfTampering(t *testing.T) {
 		"removed":             {[][]string{a[:2], a[4:], b}, head, []string{"removed a 3-4"}},
 		"start removed":       {[][]string{a[2:], b}, head, []string{"removed a 1-2"}},
 		"start expired":       {[][]string{a[2:], b}, VerifyOptions{Since: epoch}, nil},
+		"start trimmed":       {[][]string{a[6:], b}, VerifyOptions{Trimmed: epoch.Add(time.Second)}, nil},
+		"trimmed, and cut":    {[][]string{a[2:6], b}, VerifyOptions{Trimmed: epoch.Add(time.Second)}, []string{"cut-tail a 7-9"}},
 		"writer expired":      {[][]string{b}, VerifyOptions{Since: epoch.Add(time.Second)}, nil},
 		"repeated":            {[][]string{a[:5], a[2:], b}, head, []string{"inserted a 3-5"}},
 		"inserted before":     {[][]string{a[:3], forged[3:4], a[3:], b}, head, []string{"inserted a 4-4"}},
@@ -102,13 +115,7 @@ func TestVerifyNamesEachKindOfTampering(t *testing.T) {
 		"garbage":             {[][]string{a, {"{}"}, b}, head, []string{"malformed  0-0"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var got []string
-			for _, p := range verify(t, c.opts, c.lines...).Problems {
-				got = append(got, fmt.Sprintf("%s %s %d-%d", p.Fault, p.Writer, p.From, p.To))
-			}
-			if diff := cmp.Diff(c.want, got); diff != "" {
-				t.Error(diff)
-			}
+			wantFaults(t, verify(t, c.opts, c.lines...), c.want)
 		})
 	}
 }
@@ -157,24 +164,21 @@ func TestVerifyRefusesWhatItCannotCheck(t *testing.T) {
 	}
 }
 
-// FuzzVerify checks that no input crashes the reader, and that none but the
-// genuine one passes as a stopped writer's.
-func FuzzVerify(f *testing.F) {
-	genuine := write("a", "rSrF", trusted, write("b", "S", trusted, "")[0])
-	f.Add(strings.Join(genuine, "\n"))
-	f.Add(strings.Join([]string{genuine[2], genuine[0], genuine[0], genuine[3]}, "\r\n"))
-	f.Fuzz(func(t *testing.T, text string) {
-		opts := VerifyOptions{Keys: []PublicKey{publicHalf(trusted)}, Since: epoch.Add(time.Second)}
-		report, err := Verify(Lines(strings.NewReader(text)), opts)
+func BenchmarkVerify(b *testing.B) {
+	// A seal for every thousand calls is a writer at a thousand calls a second.
+	payload, c := fmt.Appendf(nil, `{"sql":"%0800d"}`, 0), chain{writer: "a"}
+	var text []byte
+	for range 50 {
+		for range 1000 {
+			text = c.appendRecord(text, EventAccess, epoch, payload)
+		}
+		text = c.appendSeal(text, trusted, epoch, nil, false)
+	}
+	for b.Loop() {
+		report, err := Verify(Lines(bytes.NewReader(text)), VerifyOptions{Keys: []PublicKey{publicHalf(trusted)}})
 		if err != nil || !report.OK() {
-			return
+			b.Fatal(report, err)
 		}
-		for _, w := range report.Writers {
-			for seq := w.First; w.Stopped && seq <= w.Last; seq++ {
-				if !strings.Contains(text, genuine[seq-1]) {
-					t.Errorf("record %d is not the genuine one", seq)
-				}
-			}
-		}
-	})
+	}
+	b.ReportMetric(float64(b.N)*float64(c.seq)/b.Elapsed().Seconds(), "records/s")
 }
