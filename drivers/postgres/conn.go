@@ -20,7 +20,8 @@ import (
 const (
 	// keptStatements is how many prepared statements a connection keeps.
 	keptStatements = 256
-	// cancelFor bounds the attempts to cancel. After it, statement_timeout ends the statement.
+	// cancelFor bounds the attempts to cancel. After it the connection is closed,
+	// and connectionCheck or statement_timeout ends the statement.
 	cancelFor = 5 * time.Second
 )
 
@@ -33,8 +34,8 @@ type conn struct {
 	// another client's session, so nothing is kept in one: no setting and no
 	// prepared statement.
 	pooled bool
-	// settings make the server's text independent of its configuration.
-	settings string
+	// settings start each transaction, and strictSettings that of an untrusted statement.
+	settings, strictSettings string
 	// moneyScale is how many digits of a money value follow the point.
 	moneyScale int
 	statements *simplelru.LRU[string, *statement]
@@ -80,41 +81,6 @@ func connect(ctx context.Context, config *pgconn.Config) (*conn, error) {
 	return c, nil
 }
 
-func (c *conn) setUp(ctx context.Context) error {
-	results, err := c.pg.Exec(ctx, "SELECT pg_catalog.pg_backend_pid(), pg_catalog.scale(1::pg_catalog.money::numeric)").ReadAll()
-	if err != nil {
-		return err
-	}
-	if len(results) != 1 || len(results[0].Rows) != 1 || len(results[0].Rows[0]) != 2 {
-		return errProtocol
-	}
-	// A pooler makes up the process id that it announces, to route cancellations.
-	c.pooled = string(results[0].Rows[0][0]) != strconv.Itoa(int(c.pg.PID()))
-	if c.moneyScale, err = strconv.Atoi(string(results[0].Rows[0][1])); err != nil {
-		return err
-	}
-	settings := [][2]string{
-		{"DateStyle", "ISO, YMD"}, {"TimeZone", "UTC"}, {"IntervalStyle", "iso_8601"}, {"bytea_output", "hex"},
-		{"extra_float_digits", "3"}, {"standard_conforming_strings", "on"}, {"client_min_messages", "error"},
-	}
-	if c.moneyScale == 2 {
-		// Money is stored in the locale's smallest unit, so another scale would change the amounts.
-		settings = append(settings, [2]string{"lc_monetary", "C"})
-	}
-	var calls []string
-	for _, s := range settings {
-		calls = append(calls, "pg_catalog.set_config('"+s[0]+"', '"+s[1]+"', "+strconv.FormatBool(c.pooled)+")")
-	}
-	if c.settings = "SELECT " + strings.Join(calls, ", "); !c.pooled {
-		if err := c.pg.Exec(ctx, c.settings).Close(); err != nil {
-			return err
-		}
-		c.settings = "SELECT 1"
-	}
-	c.settings += ", pg_catalog.set_config('statement_timeout', $1, true)"
-	return c.pg.SyncConn(ctx)
-}
-
 // preamble is how many commands send puts before the statement.
 const preamble = 2
 
@@ -127,9 +93,20 @@ func (c *conn) send(stmt *drivers.Statement) (s *statement, reused bool, err err
 	}
 	c.evicted = c.evicted[:0]
 	milliseconds := min(max(stmt.Timeout+time.Millisecond-1, 0)/time.Millisecond, 1<<31-1)
+	timeout := []string{strconv.Itoa(int(milliseconds))}
 	c.command("BEGIN READ ONLY", nil, false)
-	c.command(c.settings, []string{strconv.Itoa(int(milliseconds))}, false)
-	s, reused = c.command(stmt.SQL, stmt.Args, true)
+	if stmt.Untrusted {
+		c.command(c.strictSettings, timeout, false)
+		// The answers so far then show that the connection was alive, should the statement bring the server down.
+		c.wire.Send(&pgproto3.Flush{})
+		// It is not kept: few recur, and they would push out those that do.
+		s = &statement{}
+		c.parse(s, stmt.SQL, true)
+		c.execute(s, stmt.Args)
+	} else {
+		c.command(c.settings, timeout, false)
+		s, reused = c.command(stmt.SQL, stmt.Args, true)
+	}
 	c.command("ROLLBACK", nil, false)
 	c.wire.SendSync(&pgproto3.Sync{})
 	return s, reused, c.wire.Flush()
@@ -143,11 +120,20 @@ func (c *conn) command(sql string, args []string, describe bool) (s *statement, 
 			s.name = "s" + strconv.Itoa(c.serial)
 			c.statements.Add(sql, s)
 		}
-		c.wire.SendParse(&pgproto3.Parse{Name: s.name, Query: sql})
-		if describe {
-			c.wire.SendDescribe(&pgproto3.Describe{ObjectType: 'S', Name: s.name})
-		}
+		c.parse(s, sql, describe)
 	}
+	c.execute(s, args)
+	return s, reused
+}
+
+func (c *conn) parse(s *statement, sql string, describe bool) {
+	c.wire.SendParse(&pgproto3.Parse{Name: s.name, Query: sql})
+	if describe {
+		c.wire.SendDescribe(&pgproto3.Describe{ObjectType: 'S', Name: s.name})
+	}
+}
+
+func (c *conn) execute(s *statement, args []string) {
 	c.args, c.argBytes = c.args[:0], slices.Grow(c.argBytes[:0], 1) // a nil argument would be NULL
 	for _, arg := range args {
 		c.argBytes = append(c.argBytes, arg...)
@@ -155,7 +141,6 @@ func (c *conn) command(sql string, args []string, describe bool) (s *statement, 
 	}
 	c.wire.SendBind(&pgproto3.Bind{PreparedStatement: s.name, Parameters: c.args})
 	c.wire.SendExecute(&pgproto3.Execute{})
-	return s, reused
 }
 
 // rollBack ends a failed transaction. The server skipped all that followed the
@@ -192,7 +177,11 @@ func (c *conn) awaitReady() (status byte, err error) {
 func (c *conn) cancel() {
 	ctx, done := context.WithTimeout(context.Background(), cancelFor)
 	defer done()
-	for wait := 50 * time.Millisecond; c.pg.CancelRequest(ctx) == nil; wait *= 2 {
+	for wait := 50 * time.Millisecond; ctx.Err() == nil; wait = min(2*wait, time.Second) {
+		// One that fails or hangs says nothing of the statement, so it is tried again too.
+		attempt, abandon := context.WithTimeout(ctx, cancelFor/3)
+		_ = c.pg.CancelRequest(attempt)
+		abandon()
 		if c.pg.Conn().SetDeadline(time.Now().Add(wait)) != nil {
 			return
 		}

@@ -71,7 +71,7 @@ func (d *driver) run(ctx context.Context, stmt drivers.Statement) (drivers.Rows,
 			if err := d.learn(ctx, r.statement.types, moneyScale); err != nil {
 				return nil, err
 			}
-		case drivers.HasClass(r.err, drivers.Unavailable) && used && !reconnected:
+		case drivers.HasClass(r.err, drivers.Unavailable) && used && !reconnected && (!stmt.Untrusted || r.completed < preamble):
 			reconnected = true
 			d.pool.Reset() // the other idle connections are as stale
 		case drivers.HasClass(r.err, drivers.Invalid) && reused && !replanned:

@@ -139,11 +139,19 @@ func target(t *testing.T, env map[string]string) drivertest.Target {
 
 func TestConformance(t *testing.T) {
 	direct := target(t, server.Env())
-	direct.Restart = func() error {
-		server.Stop()
-		return server.Start()
-	}
+	direct.Restart = restart
 	drivertest.Run(t, direct)
+}
+
+func TestConformanceOfUntrustedStatements(t *testing.T) {
+	untrusted := target(t, server.Env())
+	untrusted.Untrusted, untrusted.Restart = true, restart
+	drivertest.Run(t, untrusted)
+}
+
+func restart() error {
+	server.Stop()
+	return server.Start()
 }
 
 func TestBehindPgBouncer(t *testing.T) {
@@ -154,6 +162,7 @@ func TestBehindPgBouncer(t *testing.T) {
 	defer pooler.Close()
 	pooled := target(t, pooler.Env())
 	drivertest.Run(t, pooled)
+	drivertest.Expect(t, drivertest.Untrusted{Driver: pooled.Driver}, `"off","1s"`, "SELECT current_setting('jit'), current_setting('client_connection_check_interval')")
 
 	const state = "SELECT concat_ws(' ', current_setting('IntervalStyle'), current_setting('statement_timeout'), current_setting('work_mem'), " +
 		"current_setting('transaction_read_only'), (SELECT count(*) FROM pg_prepared_statements))"
