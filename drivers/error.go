@@ -35,6 +35,11 @@ type Error struct {
 	// Message is safe to show to the caller, to log and to record. It may name
 	// a file, a column, a variable or an engine's error code, never a value.
 	Message string
+	// Column is set when Message is about one column of a source. A caller from
+	// whom that column is hidden must be shown Unnamed instead.
+	Column, Unnamed string
+	// OneRow tells a TooLarge row, which exists, from a statement that ran out of room.
+	OneRow bool
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -52,7 +57,7 @@ func HasClass(err error, class Class) bool {
 
 // RowTooLarge is the error for a row beyond Statement.MaxRowBytes.
 func RowTooLarge(limit int) error {
-	return Errorf(TooLarge, "a row of the result is larger than %d bytes: select fewer columns, or part of the long one", limit)
+	return &Error{Class: TooLarge, OneRow: true, Message: fmt.Sprintf("a row of the result is larger than %d bytes: select fewer columns, or part of the long one", limit)}
 }
 
 // Failures that every engine words alike.

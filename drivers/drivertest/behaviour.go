@@ -188,7 +188,9 @@ func (s *suite) testLargeRows(t *testing.T) {
 		runtime.ReadMemStats(&before)
 		_, err := Read(t.Context(), s.Driver, drivers.Statement{SQL: "SELECT " + cell, MaxRowBytes: limit})
 		runtime.ReadMemStats(&after)
-		ExpectError(t, err, drivers.TooLarge)
+		if e, ok := errors.AsType[*drivers.Error](err); !ok || e.Class != drivers.TooLarge || !e.OneRow {
+			t.Errorf("%s gave the error %#v", cell, err)
+		}
 		if grown := after.TotalAlloc - before.TotalAlloc; grown > 10<<20 {
 			t.Errorf("refusing %s allocated %d bytes", cell, grown)
 		}

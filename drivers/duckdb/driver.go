@@ -18,6 +18,8 @@ const maxLoads = 4
 type driver struct {
 	settings drivers.Settings
 	sources  sync.Map // Source.Key to *source
+	limits   duck.Limits
+	children *pool
 	loads    *semaphore.Weighted
 	life     context.Context
 	end      context.CancelCauseFunc
@@ -25,16 +27,29 @@ type driver struct {
 
 	folderMu sync.Mutex
 	folder   string
+	stores   string // the folder of loaded sources, set with folder
 
 	mu       sync.Mutex
 	catalogs map[string]catalog
+	serial   uint64         // of the newest catalog
+	users    map[string]int // of each store: its catalog, and statements in children
 	current  *instance
 }
 
 func open(_ drivers.Source, s drivers.Settings) (drivers.Driver, error) {
-	d := &driver{settings: s, loads: semaphore.NewWeighted(maxLoads), catalogs: map[string]catalog{}}
-	d.life, d.end = context.WithCancelCause(context.Background())
+	caps, err := readCaps(s)
+	if err != nil {
+		return nil, err
+	}
+	d := newDriver(s)
+	d.children = &pool{driver: d, caps: caps, slots: semaphore.NewWeighted(caps.processes)}
 	return d, nil
+}
+
+func newDriver(s drivers.Settings) *driver {
+	d := &driver{settings: s, loads: semaphore.NewWeighted(maxLoads), catalogs: map[string]catalog{}, users: map[string]int{}}
+	d.life, d.end = context.WithCancelCause(context.Background())
+	return d
 }
 
 // tempDir makes a new folder inside the driver's private one.
@@ -44,10 +59,11 @@ func (d *driver) tempDir(purpose string) (dir string, err error) {
 	if d.folder == "" {
 		if dir, err = os.MkdirTemp(d.settings.TempDir, "sluice-duckdb-"); err == nil {
 			d.folder = resolve(dir)
+			d.stores = filepath.Join(d.folder, "stores")
 		}
 	}
 	if err == nil {
-		err = os.MkdirAll(filepath.Join(d.folder, storeFolder), 0o700)
+		err = os.MkdirAll(d.stores, 0o700)
 	}
 	if err == nil {
 		dir, err = os.MkdirTemp(d.folder, purpose)
@@ -78,14 +94,14 @@ func (d *driver) run(ctx context.Context, stmt drivers.Statement, explain bool) 
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	if stmt.Untrusted {
+		return d.contain(ctx, stmt, explain)
+	}
 	s, err := d.acquire(ctx, stmt.SQL)
 	if err != nil {
 		return nil, err
 	}
-	cancel := func() {}
-	if stmt.Timeout > 0 {
-		ctx, cancel = context.WithTimeoutCause(ctx, stmt.Timeout, drivers.ErrTimeout)
-	}
+	ctx, cancel := limitTime(ctx, stmt)
 	stop := s.conn.Watch(ctx)
 	r := &rows{finish: func(err error) {
 		stop()
@@ -104,6 +120,13 @@ func (d *driver) run(ctx context.Context, stmt drivers.Statement, explain bool) 
 		return nil, err
 	}
 	return r, nil
+}
+
+func limitTime(ctx context.Context, stmt drivers.Statement) (context.Context, context.CancelFunc) {
+	if stmt.Timeout <= 0 {
+		return ctx, func() {}
+	}
+	return context.WithTimeoutCause(ctx, stmt.Timeout, drivers.ErrTimeout)
 }
 
 func (s *session) prepare(ctx context.Context, sql string, explain bool) (*duck.Statement, error) {
@@ -141,13 +164,14 @@ func (r *rows) Close() {
 
 func (d *driver) Ping(ctx context.Context) error { return drivers.SelectOne(ctx, d) }
 
-// Close stops loads, waits for open results and deletes the private folder.
+// Close stops loads, waits for open results, ends the children and deletes the private folder.
 func (d *driver) Close() error {
 	d.mu.Lock()
 	d.end(drivers.ErrClosed)
 	d.retire()
 	d.mu.Unlock()
 	d.work.Wait()
+	d.children.close()
 	d.folderMu.Lock()
 	defer d.folderMu.Unlock()
 	return os.RemoveAll(d.folder)

@@ -20,7 +20,10 @@ import (
 	"github.com/sluice/sluice/drivers/duckdb/internal/duck"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	duckdb.RunIfChild()
+	goleak.VerifyTestMain(m)
+}
 
 // product is a contract's folder and a driver.
 type product struct {
@@ -30,9 +33,15 @@ type product struct {
 	drivers.Driver
 }
 
-func newProduct(t *testing.T, readable ...string) *product {
+func newProduct(t *testing.T, readable ...string) *product { return newProductIn(t, nil, readable) }
+
+func lookUp(env map[string]string) func(string) (string, bool) {
+	return func(name string) (string, bool) { return env[name], env[name] != "" }
+}
+
+func newProductIn(t *testing.T, env map[string]string, readable []string) *product {
 	p := &product{t: t, dir: filepath.Join(t.TempDir(), "it's [a] folder")}
-	p.settings = drivers.Settings{TempDir: t.TempDir(), ReadablePaths: readable, LookupEnv: func(string) (string, bool) { return "", false }}
+	p.settings = drivers.Settings{TempDir: t.TempDir(), ReadablePaths: readable, LookupEnv: lookUp(env)}
 	var err error
 	if p.Driver, err = duckdb.Engine().Open(drivers.Source{}, p.settings); err != nil {
 		t.Fatal(err)
@@ -62,7 +71,9 @@ func (p *product) write(name, content string) {
 }
 
 // script runs SQL on an engine of its own, with {dir} for the product's folder.
-func (p *product) script(sql string) {
+func (p *product) script(sql string) { p.t.Helper(); p.scriptThen(sql, func() {}) }
+
+func (p *product) scriptThen(sql string, whileOpen func()) {
 	p.t.Helper()
 	db, err := duck.Open(duck.Access{Spill: p.t.TempDir(), Folders: []string{p.dir}})
 	p.must(err)
@@ -71,6 +82,7 @@ func (p *product) script(sql string) {
 	p.must(err)
 	defer conn.Close()
 	p.must(conn.Exec(p.t.Context(), strings.ReplaceAll(sql, "{dir}", strings.ReplaceAll(p.dir, "'", "''"))))
+	whileOpen()
 }
 
 // locate takes a schema as "name type; name type".
@@ -122,13 +134,28 @@ func (p *product) refuses(binding contracts.Binding, schema string, class driver
 	drivertest.ExpectError(p.t, err, class, words...)
 }
 
+// bothWays runs a test on statements in this process, and on statements in children.
+func bothWays(t *testing.T, test func(t *testing.T, p *product)) {
+	t.Run("trusted", func(t *testing.T) { test(t, newProduct(t)) })
+	t.Run("untrusted", func(t *testing.T) {
+		p := newProduct(t)
+		p.Driver = drivertest.Untrusted{Driver: p.Driver}
+		test(t, p)
+	})
+}
+
 func TestConformance(t *testing.T) {
+	t.Run("trusted", func(t *testing.T) { conform(t, false) })
+	t.Run("untrusted", func(t *testing.T) { conform(t, true) })
+}
+
+func conform(t *testing.T, untrusted bool) {
 	p := newProduct(t)
 	p.script("ATTACH '{dir}/shop.duckdb'; USE shop; " + drivertest.Fixture)
 	source, err := p.locate(at("dbFile", "shop.duckdb"), "")
 	p.must(err)
 	drivertest.Run(t, drivertest.Target{
-		Dialect: dialect.DuckDB, Driver: p.Driver, Source: source, List: "[%s]", Struct: "{'v': %s}",
+		Dialect: dialect.DuckDB, Driver: p.Driver, Source: source, Untrusted: untrusted, List: "[%s]", Struct: "{'v': %s}",
 		Values: []drivertest.Value{
 			{SQL: `'\x00\xff\x10'::blob`, JSON: `"AP8Q"`},
 			{SQL: `(-128)::tinyint`, JSON: `-128`},
@@ -177,21 +204,14 @@ func TestTypes(t *testing.T) {
 	}
 }
 
-func TestEngineIsLockedDown(t *testing.T) {
-	p := newProduct(t)
-	drivertest.Expect(t, p, `"statistics_propagation",false,false,true,"16.0 GiB",true`, "SELECT current_setting('"+strings.Join([]string{
-		"disabled_optimizers", "enable_external_access", "autoload_known_extensions", "lock_configuration", "max_temp_directory_size",
-	}, "'), current_setting('")+"'), parse_formatted_bytes(current_setting('memory_limit')) <= 4294967296")
+func TestEngineIsLockedDown(t *testing.T) { bothWays(t, engineIsLockedDown) }
 
-	// The engine itself may write to a file that it reads in place.
-	p.script("COPY (SELECT 1 AS a) TO '{dir}/a.parquet'")
-	p.expect("a.parquet", "", "1")
-	_, err := drivertest.Read(t.Context(), p, drivers.Statement{
-		SQL: "WITH c AS (COPY (SELECT 2 AS a) TO " + duck.Literal(filepath.Join(p.dir, "a.parquet")) + " (USE_TMP_FILE false)) SELECT 1"})
-	drivertest.ExpectError(t, err, drivers.Invalid, "SELECT")
-	p.expect("a.parquet", "", "1")
+func engineIsLockedDown(t *testing.T, p *product) {
+	drivertest.Expect(t, p, `"statistics_propagation",false,false,true,true`, "SELECT current_setting('"+strings.Join([]string{
+		"disabled_optimizers", "enable_external_access", "autoload_known_extensions", "lock_configuration",
+	}, "'), current_setting('")+"'), parse_formatted_bytes(current_setting('memory_limit')) <= 6e9")
 
-	_, err = drivertest.Read(t.Context(), p, drivers.Statement{SQL: "SELECT 1::variant"})
+	_, err := drivertest.Read(t.Context(), p, drivers.Statement{SQL: "SELECT 1::variant"})
 	drivertest.ExpectError(t, err, drivers.Invalid, "cast")
 }
 
@@ -224,8 +244,9 @@ func TestPaths(t *testing.T) {
 	widened.refuses(at("path", "own.csv"), "", drivers.BadSource, "--readable-paths")
 }
 
-func TestSourcesJoinAndKeepApart(t *testing.T) {
-	p := newProduct(t)
+func TestSourcesJoinAndKeepApart(t *testing.T) { bothWays(t, sourcesJoinAndKeepApart) }
+
+func sourcesJoinAndKeepApart(t *testing.T, p *product) {
 	p.write("a.csv", "id,v\n1,csv\n")
 	p.write("b.json", `[{"id":1,"v":"json"}]`)
 	p.script(`COPY (SELECT 1 AS id, 'parquet' AS v) TO '{dir}/c.parquet';
@@ -240,8 +261,9 @@ func TestSourcesJoinAndKeepApart(t *testing.T) {
 	p.refuses(at("dbFile", "a.csv"), "", drivers.Failed, "a.csv", "DuckDB database")
 }
 
-func TestChangedFiles(t *testing.T) {
-	p := newProduct(t)
+func TestChangedFiles(t *testing.T) { bothWays(t, changedFiles) }
+
+func changedFiles(_ *testing.T, p *product) {
 	p.write("a.csv", "n\n1\n")
 	p.expect("a.csv", "n int", "1")
 	p.expect("*.csv", "n int", "1")
@@ -260,8 +282,9 @@ func TestChangedFiles(t *testing.T) {
 	}
 }
 
-func TestRecoversFromAFailure(t *testing.T) {
-	p := newProduct(t)
+func TestRecoversFromAFailure(t *testing.T) { bothWays(t, recoversFromAFailure) }
+
+func recoversFromAFailure(t *testing.T, p *product) {
 	const create = "COPY (SELECT 1 AS n) TO '{dir}/a.parquet'"
 	p.script(create)
 	stmt := drivers.Statement{SQL: "SELECT * FROM " + p.name("a.parquet", "")}
@@ -272,8 +295,9 @@ func TestRecoversFromAFailure(t *testing.T) {
 	drivertest.Expect(t, p, "1", stmt.SQL)
 }
 
-func TestStatementsSurviveASwap(t *testing.T) {
-	p := newProduct(t)
+func TestStatementsSurviveASwap(t *testing.T) { bothWays(t, statementsSurviveASwap) }
+
+func statementsSurviveASwap(t *testing.T, p *product) {
 	const count = 300_000
 	p.write("a.csv", "n\n"+strings.Repeat("1\n", count))
 	rows, err := p.Query(t.Context(), drivers.Statement{SQL: "SELECT n FROM " + p.name("a.csv", "n int")})

@@ -3,6 +3,7 @@
 // Each source is loaded into a small database of its own in a private folder.
 // One locked instance attaches those read-only as statements name them, so a
 // statement can join any sources, and loading one never disturbs another.
+// Untrusted statements run in child processes, which attach the same files.
 package duckdb
 
 import (

@@ -3,6 +3,7 @@ package duckdb_test
 import (
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -153,7 +154,12 @@ func TestRefusalsNameTheCauseAndNoValue(t *testing.T) {
 		{"STRING", values(",", "CANARY,87"), "more values"},
 		{"STRING", values(",", "a") + "CANARY\n", "fewer values"},
 		{"STRING", values(",", `"CANARY`, "b"), "quote"},
-		{"STRING", values(",", "CANARY\xe9"), "UTF-8"},
+		{"STRING", values(",", "CANARY\xe9"), `not UTF-8 text: save it as UTF-8 (in a spreadsheet, as "CSV UTF-8")`},
+		{"STRING", "v;Gr\xf6\xdfe\r\nCANARY;87\r\n", "CSV UTF-8"},
+		{"STRING; größe STRING", "v;Gr\xf6\xdfe\r\nCANARY;87\r\n", "CSV UTF-8"},
+		{"DATE", values(";", "13. M\xe4rz 1987"), "CSV UTF-8"},
+		{"FLOAT", values(";", "87,5 \x80"), "CSV UTF-8"},
+		{"object", `{"v":{"a":87,"a":87}}`, "same key twice"},
 		{"STRING", zipped(values(",", "CANARY"))[:25], "cut short"},
 		{"STRING", "v,v\nCANARY,87\n", `more than one of its columns is named "v"`},
 		{"STRING", "CANARY,87\n", "header"},
@@ -176,6 +182,40 @@ func TestRefusalsNameTheCauseAndNoValue(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestARefusalCanLeaveItsColumnOut(t *testing.T) {
+	t.Parallel()
+	p := newProduct(t)
+	for i, content := range []string{"k,salary\na,x\n", "k,salary,salary\na,1,1\n", "k,other\na,1\n", `{"k":"a"}`} {
+		name := fmt.Sprint(i, fileFor(content))
+		p.write(name, content)
+		_, err := p.table(at("path", name), "k string; salary int")
+		drivertest.ExpectError(t, err, drivers.BadSource, `"salary"`)
+		if e, ok := errors.AsType[*drivers.Error](err); ok && (e.Column != "salary" || !strings.Contains(e.Unnamed, name) || strings.Contains(e.Unnamed, "salary")) {
+			t.Errorf("got %#v", e)
+		}
+	}
+}
+
+func TestUndeclaredValuesCannotFailALoad(t *testing.T) {
+	t.Parallel()
+	p := newProduct(t)
+	var keys strings.Builder
+	for i := range 30_000 {
+		fmt.Fprintf(&keys, `,"k%d":1`, i)
+	}
+	for i, content := range []string{
+		"note,v\ncaf\xe9,1\n", "v,note,note\n1,\x00,03/04/2024\n", "v;note\r\n1;\"\xff\n\"\r\n", "v,note\n1,5\" nail\n",
+		"{\"v\":1,\"note\":\"caf\xe9\"}", `{"v":1,"note":{"a":1,"a":2}}`, `{"note":1,"NOTE":2,"note":"\ud800","v":1}`, `{"v":1` + keys.String() + "}",
+	} {
+		name := fmt.Sprint(i, fileFor(content))
+		p.write(name, content)
+		p.expect(name, "v int", "1")
+	}
+	p.must(os.Mkdir(filepath.Join(p.dir, "in"), 0o700))
+	p.script("COPY (SELECT 1 AS v, 0.5 AS note) TO '{dir}/in/a.parquet'; COPY (SELECT 2 AS v, ['x'] AS note) TO '{dir}/in/b.parquet'")
+	p.expect("in/*", "v int", "1\n2")
 }
 
 func TestEmptyJSONFile(t *testing.T) {

@@ -3,10 +3,7 @@ package duckdb
 import (
 	"context"
 	"fmt"
-	"iter"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
@@ -15,24 +12,8 @@ import (
 	"github.com/sluice/sluice/drivers/duckdb/internal/duck"
 )
 
-const (
-	// catalogPrefix and a digest name a catalog, so that a statement's text says which it needs.
-	catalogPrefix = "sluice_"
-	storeFolder   = "stores"
-	// keptStatements is how many prepared statements a session keeps.
-	keptStatements = 64
-)
-
-// catalog is a database file that statements may name.
-type catalog struct {
-	path string
-	// owned is a store of ours, which is deleted once it is replaced.
-	owned bool
-	// reads are the files outside the private folder that it needs.
-	reads []string
-	// state is that of a database file that is not ours.
-	state snapshot
-}
+// keptStatements is how many prepared statements a session keeps.
+const keptStatements = 64
 
 // instance is DuckDB locked to the files that were known when it opened. A lock
 // cannot be widened, so a new file to read in place, or a changed catalog,
@@ -57,23 +38,6 @@ type session struct {
 type statementKey struct {
 	sql     string
 	explain bool
-}
-
-// publish makes a catalog's name mean a new file.
-func (d *driver) publish(name string, next catalog) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	previous := d.catalogs[name]
-	if !next.owned && previous.state.equal(next.state) {
-		return
-	}
-	d.catalogs[name] = next
-	if in := d.current; in != nil && (in.attached[name] || slices.ContainsFunc(next.reads, func(path string) bool { return !in.reads[path] })) {
-		d.retire()
-	}
-	if previous.owned {
-		os.Remove(previous.path) // an instance that has it open can still read it
-	}
 }
 
 // distrust retires an instance after a failure that is not the statement's
@@ -128,7 +92,7 @@ func (d *driver) acquire(ctx context.Context, sql string) (*session, error) {
 	for name := range catalogNames(sql) {
 		if c, known := d.catalogs[name]; known && !in.attached[name] {
 			// Not interrupted, since the statement after it shares the result.
-			err := s.conn.Exec(context.WithoutCancel(ctx), fmt.Sprintf("ATTACH %s AS %s (TYPE duckdb, READ_ONLY)", duck.Literal(c.path), name))
+			err := s.conn.Exec(context.WithoutCancel(ctx), fmt.Sprintf("ATTACH %s AS %s (TYPE duckdb, READ_ONLY)", duck.Literal(c.Path), name))
 			if err != nil {
 				return nil, err
 			}
@@ -160,9 +124,9 @@ func (d *driver) openInstance() error {
 		return err
 	}
 	in := &instance{spill: spill, reads: map[string]bool{}, attached: map[string]bool{}}
-	access := duck.Access{Spill: spill, Folders: []string{filepath.Join(filepath.Dir(spill), storeFolder)}}
+	access := duck.Access{Spill: spill, Folders: []string{d.stores}, Limits: d.limits}
 	for _, c := range d.catalogs {
-		for _, path := range c.reads {
+		for _, path := range c.Reads {
 			in.reads[path], access.Files = true, append(access.Files, path)
 		}
 	}
@@ -172,18 +136,4 @@ func (d *driver) openInstance() error {
 	}
 	d.current = in
 	return nil
-}
-
-// catalogNames yields whatever in sql looks like a catalog's name.
-func catalogNames(sql string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for {
-			start := strings.Index(sql, catalogPrefix)
-			end := start + len(catalogPrefix) + digestLength
-			if start < 0 || end > len(sql) || !yield(sql[start:end]) {
-				return
-			}
-			sql = sql[start+len(catalogPrefix):]
-		}
-	}
 }

@@ -142,12 +142,12 @@ func (d *driver) load(s *source, state snapshot) (*drivers.Table, error) {
 		return nil, err
 	}
 	defer os.RemoveAll(scratch)
-	store := filepath.Join(filepath.Dir(scratch), storeFolder, filepath.Base(scratch)+".duckdb")
+	store := filepath.Join(d.stores, filepath.Base(scratch)+".duckdb")
 	columns, types, err := datafile.Load(d.life, files, s.columns, scratch, store)
 	if err != nil {
 		return nil, err
 	}
-	d.publish(s.catalog, catalog{path: store, owned: true, reads: datafile.InPlace(files)})
+	d.publish(s.catalog, catalog{Path: store, owned: true, Reads: datafile.InPlace(files)})
 	return &drivers.Table{SQL: drivers.Name{Schema: s.catalog, Table: datafile.Relation}.SQL(dialect.DuckDB), Columns: columns, Types: postgresTypes(types)}, nil
 }
 
@@ -155,7 +155,7 @@ func (d *driver) load(s *source, state snapshot) (*drivers.Table, error) {
 // names the file shares: DuckDB attaches a file only once.
 func (d *driver) findTable(want drivers.Name, file datafile.File, state snapshot) (*drivers.Table, error) {
 	name := catalogPrefix + digest(file.Path)
-	d.publish(name, catalog{path: file.Path, reads: []string{file.Path, file.Path + ".wal"}, state: state})
+	d.publish(name, catalog{Path: file.Path, Reads: []string{file.Path, file.Path + ".wal"}, state: state})
 	session, err := d.acquire(d.life, dialect.DuckDB.Quote(name))
 	if err != nil {
 		return nil, drivers.Errorf(drivers.Failed, "file %s cannot be opened as a DuckDB database: check that it is one, and that no other program has it open for writing", file.Name)

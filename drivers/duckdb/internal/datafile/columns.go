@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/sluice/sluice/contracts"
 )
 
 // kind is a family of declared types that are read alike.
@@ -92,6 +94,20 @@ var separators = strings.NewReplacer(" ", "", "_", "", "-", "", "\u00a0", "", "\
 // loose also lets "Signup Date" be signup_date.
 func loose(name string) string { return separators.Replace(fold(name)) }
 
+// wanted holds the declared names in their loose spelling.
+type wanted map[string]bool
+
+func newWanted(declared []contracts.Column) wanted {
+	w := wanted{}
+	for _, c := range declared {
+		w[loose(c.Name)] = true
+	}
+	return w
+}
+
+// skips reports a column that is not loaded, and whose values must therefore not matter.
+func (w wanted) skips(name string) bool { return len(w) > 0 && !w[loose(name)] }
+
 // finder looks up a part's fields by name, closest spelling first.
 type finder struct {
 	part   *part
@@ -120,7 +136,7 @@ func (f *finder) find(c column, names map[string]bool) (*field, error) {
 			return fold(field.name) != fold(c.name) && names[fold(field.name)]
 		})
 		if len(found) > 1 {
-			return nil, refuse(f.part.file, "more than one of its columns is named %q: rename or remove all but one", c.name)
+			return nil, refuseColumn(f.part.file, c.name, "more than one of its columns is named %q: rename or remove all but one")
 		}
 		if len(found) == 1 {
 			return found[0], nil
@@ -149,18 +165,18 @@ func (l *loader) columns(ctx context.Context, parts []*part) ([]column, error) {
 			case err != nil:
 				return nil, err
 			case found == nil && p.format != JSON:
-				return nil, refuse(p.file, "it has no column %q, which the contract declares: add it to the file, or remove it from the contract", c.name)
+				return nil, refuseColumn(p.file, c.name, "it has no column %q, which the contract declares: add it to the file, or remove it from the contract")
 			case found != nil:
 				inJSON[c.name] = true
 			}
 		}
-		if firstJSON == "" && p.format == JSON && len(p.fields) > 0 {
+		if firstJSON == "" && p.keyed {
 			firstJSON = p.file
 		}
 	}
 	for _, c := range columns {
 		if firstJSON != "" && !inJSON[c.name] {
-			return nil, refuse(firstJSON, "no record has the key %q, which the contract declares: %s, with the column names as keys", c.name, jsonLayout)
+			return nil, refuseColumn(firstJSON, c.name, "no record has the key %q, which the contract declares: %s, with the column names as keys", jsonLayout)
 		}
 	}
 	return columns, nil

@@ -231,7 +231,7 @@ func (c *cell) settle(shown []convention) (cause string) {
 // giveUp refuses the file, unless the column's type was only our guess.
 func (c *cell) giveUp(cause string) error {
 	if !c.inferred {
-		return refuse(c.part.file, "column %q: %s", c.name, cause)
+		return refuseColumn(c.part.file, c.name, "column %q: %s", cause)
 	}
 	c.sql, c.sqlType = c.field.text, "VARCHAR"
 	return nil
@@ -275,5 +275,5 @@ func commonType(c column, cells []*cell) (string, error) {
 		}
 		return "VARCHAR", nil
 	}
-	return "", refuse(last.part.file, "column %q: its type differs between the files (%s): save them with one type", c.name, strings.Join(types, ", "))
+	return "", refuseColumn(last.part.file, c.name, "column %q: its type differs between the files (%s): save them with one type", strings.Join(types, ", "))
 }

@@ -30,7 +30,7 @@ func (l *loader) csvPart(ctx context.Context, f File, body string) (*part, error
 	if err != nil {
 		return nil, err
 	}
-	h, found := findHeader(head, l.declared)
+	h, found := findHeader(head, l.wanted)
 	switch {
 	case bytes.IndexByte(head[:min(len(head), 8)], 0) >= 0 || !utf8.Valid(head[:h.end]):
 		return nil, refuse(f.Name, notUTF8)
@@ -52,7 +52,7 @@ func (l *loader) csvPart(ctx context.Context, f File, body string) (*part, error
 	}
 
 	p := &part{file: f.Name, format: CSV, local: h.delimiter != ',' && h.delimiter != undivided}
-	p.repair = func() error { return repair(ctx, f.Name, body, h) }
+	p.repair = func() error { return repair(ctx, f.Name, body, h, l.wanted) }
 	var types, used, repeated []string
 	padded := h.padded()
 	for i, name := range h.names {
@@ -91,9 +91,10 @@ func (t *tail) Write(p []byte) (int, error) {
 }
 
 // repair is the slow path, for a file that DuckDB's strict parser rejects. It
-// evens out line ends and empty cells past the last column, which loses
-// nothing, and otherwise names the fault.
-func repair(ctx context.Context, name, body string, h header) error {
+// evens out line ends and empty cells past the last column, and blanks
+// what is not text in a column that is not loaded. That loses nothing, and it
+// otherwise names the fault.
+func repair(ctx context.Context, name, body string, h header, wanted wanted) error {
 	source, err := os.Open(body)
 	if err != nil {
 		return scratchFailure(err)
@@ -114,6 +115,11 @@ func repair(ctx context.Context, name, body string, h header) error {
 				return nil
 			}
 			if err == nil {
+				for i, cell := range row[:min(len(row), len(h.names))] {
+					if !utf8.ValidString(cell) && wanted.skips(h.names[i]) {
+						row[i] = "?"
+					}
+				}
 				err = writeEven(out, name, row, h)
 			}
 			if err != nil {

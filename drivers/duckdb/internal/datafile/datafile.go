@@ -64,7 +64,7 @@ func Load(ctx context.Context, files []File, declared []contracts.Column, scratc
 	}
 	defer conn.Close()
 
-	l := &loader{conn: conn, scratch: scratch, declared: declared, alone: len(files) == 1}
+	l := &loader{conn: conn, scratch: scratch, declared: declared, wanted: newWanted(declared), alone: len(files) == 1}
 	parts, err := l.parts(ctx, files)
 	if err != nil {
 		return nil, nil, err
@@ -107,6 +107,7 @@ type loader struct {
 	conn     *duck.Conn
 	scratch  string
 	declared []contracts.Column
+	wanted   wanted
 	alone    bool  // the source is one file
 	bytes    int64 // of text read so far
 }
@@ -118,6 +119,8 @@ type part struct {
 	format Format
 	from   string // a FROM clause, and any WHERE
 	fields []field
+	// keyed is a JSON file in which some record has a key.
+	keyed bool
 	// local is a file that a spreadsheet set to any country may have written.
 	local bool
 	// repair rewrites a file that DuckDB could not parse, or says why it cannot
@@ -222,6 +225,16 @@ func (l *loader) scan(ctx context.Context, p *part, query string) ([][]string, e
 // refuse is the error for a file that cannot be served as it is.
 func refuse(file, format string, args ...any) error {
 	return drivers.Errorf(drivers.BadSource, "file %s: %s", file, fmt.Sprintf(format, args...))
+}
+
+// refuseColumn is refuse for a fault in one column, whose name is the first
+// argument. Even the cause is left out of Unnamed, since it tells the type.
+func refuseColumn(file, column, format string, args ...any) error {
+	return &drivers.Error{
+		Class: drivers.BadSource, Column: column,
+		Message: refuse(file, format, append([]any{column}, args...)...).Error(),
+		Unnamed: refuse(file, "it cannot be read as its contract declares: its owner can see why with `sluice doctor`").Error(),
+	}
 }
 
 func unreadable(file string, err error) error {

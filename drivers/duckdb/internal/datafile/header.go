@@ -6,8 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/sluice/sluice/contracts"
 )
 
 const (
@@ -28,14 +26,10 @@ type header struct {
 
 // findHeader picks the delimiter and the header, which may come after a title.
 // DuckDB's sniffer is not used because it skips rows to make a guess fit.
-func findHeader(head []byte, declared []contracts.Column) (best header, found bool) {
+func findHeader(head []byte, wanted wanted) (best header, found bool) {
 	// One byte for another, so that offsets hold.
 	head = bytes.ReplaceAll(bytes.ReplaceAll(head, []byte("\r\n"), []byte("\x00\n")), []byte("\r"), []byte("\n"))
 	head = bytes.ReplaceAll(head, []byte("\x00\n"), []byte("\r\n"))
-	wanted := map[string]bool{}
-	for _, c := range declared {
-		wanted[loose(c.Name)] = true
-	}
 	bestScore := 0
 	for _, delimiter := range []rune{undivided, ',', ';', '\t', '|'} {
 		rows := split(head, delimiter)
@@ -43,7 +37,7 @@ func findHeader(head []byte, declared []contracts.Column) (best header, found bo
 			continue
 		}
 		candidate, score := byShape(rows)
-		if len(declared) > 0 {
+		if len(wanted) > 0 {
 			candidate, score = byNames(rows, wanted)
 		}
 		if score > bestScore {
@@ -69,7 +63,7 @@ func split(head []byte, delimiter rune) (rows []header) {
 }
 
 // byNames takes the first row that has the most declared names.
-func byNames(rows []header, wanted map[string]bool) (best header, score int) {
+func byNames(rows []header, wanted wanted) (best header, score int) {
 	for _, row := range rows {
 		seen := map[string]bool{}
 		for _, name := range row.names {

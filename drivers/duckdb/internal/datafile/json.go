@@ -41,8 +41,8 @@ func (l *loader) jsonPart(ctx context.Context, f File, body string) (*part, erro
 	}
 	defer source.Close()
 	defer func() { l.bytes += source.read }()
-	r := &records{part: &part{file: f.Name, format: JSON}, limit: &bounded{name: f.Name, source: source}, index: map[string]int{}}
-	r.in = jsontext.NewDecoder(r.limit, jsontext.AllowInvalidUTF8(true))
+	r := &records{part: &part{file: f.Name, format: JSON}, limit: &bounded{name: f.Name, source: source}, wanted: l.wanted, index: map[string]int{}}
+	r.in = jsontext.NewDecoder(r.limit, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) // record checks what is loaded
 	if err := create(body, r.copy); err != nil {
 		return nil, err
 	}
@@ -68,6 +68,7 @@ type records struct {
 	part    *part
 	limit   *bounded
 	in      *jsontext.Decoder
+	wanted  wanted
 	index   map[string]int // by each spelling of a key, and by its folded form
 	lastRow []int          // the last record that had each field
 	row     int
@@ -122,20 +123,36 @@ func (r *records) record() error {
 		if err != nil {
 			return r.malformed(err)
 		}
-		if !utf8.Valid(raw) {
+		switch kind := raw.Kind(); {
+		case i == skipped || kind == 'n':
+		case !utf8.Valid(raw):
 			return refuse(r.part.file, notUTF8)
-		}
-		if raw.Kind() != 'n' {
-			r.part.fields[i].shapes |= shapes[raw.Kind()]
+		case shapes[kind] == nested && !raw.IsValid(jsontext.AllowInvalidUTF8(true)):
+			return refuse(r.part.file, repeatedKey)
+		default:
+			r.part.fields[i].shapes |= shapes[kind]
 			r.line = append(strconv.AppendInt(append(r.line, `,"c`...), int64(i), 10), `":`...)
 			r.line = value.AppendString(r.line, raw)
 		}
 	}
 }
 
+// skipped is the column of a key that is not loaded.
+const skipped = -1
+
 // field finds a key's column. Keys that differ by case or padding are one column.
 func (r *records) field(key string) (int, error) {
+	r.part.keyed = true
 	i, known := r.index[key]
+	if i == skipped {
+		return skipped, nil
+	}
+	if !known && r.wanted.skips(key) {
+		if len(r.index) < maxKeys {
+			r.index[strings.Clone(key)] = skipped
+		}
+		return skipped, nil
+	}
 	if !known {
 		if len(r.index) > 2*maxKeys {
 			return 0, refuse(r.part.file, "it has more than %d different keys: %s, with the column names as keys", maxKeys, jsonLayout)
@@ -158,9 +175,6 @@ const repeatedKey = "an object has the same key twice: remove one"
 func (r *records) malformed(err error) error {
 	if ours, ok := errors.AsType[*drivers.Error](err); ok {
 		return ours
-	}
-	if errors.Is(err, jsontext.ErrDuplicateName) {
-		return refuse(r.part.file, repeatedKey)
 	}
 	return refuse(r.part.file, "it is not valid JSON (cut short, or with a comment, a trailing comma, a single quote or NaN): %s", jsonLayout)
 }

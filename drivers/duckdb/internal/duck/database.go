@@ -4,8 +4,10 @@
 package duck
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 	"time"
 
@@ -20,7 +22,11 @@ type Access struct {
 	Spill   string
 	Folders []string
 	Files   []string
+	Limits  Limits
 }
+
+// Limits are in bytes. Zero is the default.
+type Limits struct{ Memory, Spill int64 }
 
 // Database is an empty in-memory instance whose settings are locked.
 type Database struct{ handle capi.Database }
@@ -28,6 +34,28 @@ type Database struct{ handle capi.Database }
 // Open starts an instance. DuckDB can also write wherever access lets it read,
 // so SQL that is not Sluice's own must be checked before it runs.
 func Open(access Access) (*Database, error) {
+	return start(func(conn *Conn) error { return conn.Exec(context.Background(), lockdown(access)) })
+}
+
+// MachineMemory is the memory of the machine or the container, as DuckDB finds it.
+func MachineMemory() (bytes int64, err error) {
+	db, err := start(func(conn *Conn) error {
+		rows, err := conn.Texts(context.Background(), "SELECT CAST("+defaultLimit+" // 4 * 5 AS VARCHAR)")
+		if err == nil {
+			bytes, err = strconv.ParseInt(rows[0][0], 10, 64)
+		}
+		return err
+	})
+	if err == nil {
+		db.Close()
+	}
+	return bytes, err
+}
+
+// defaultLimit is 80% of what the machine or the container has.
+const defaultLimit = "parse_formatted_bytes(current_setting('memory_limit'))"
+
+func start(setUp func(*Conn) error) (*Database, error) {
 	var config capi.Config
 	capi.CreateConfig(&config)
 	defer capi.DestroyConfig(&config)
@@ -38,7 +66,7 @@ func Open(access Access) (*Database, error) {
 	}
 	conn, err := db.Connect()
 	if err == nil {
-		err = conn.Exec(context.Background(), lockdown(access))
+		err = setUp(conn)
 		conn.Close()
 	}
 	if err != nil {
@@ -51,6 +79,10 @@ func Open(access Access) (*Database, error) {
 var errStart = drivers.Errorf(drivers.Unavailable, "DuckDB could not be started")
 
 func lockdown(access Access) string {
+	memory := "least(" + defaultLimit + " // 2, 4294967296)" // instances overlap
+	if access.Limits.Memory > 0 {
+		memory = strconv.FormatInt(access.Limits.Memory, 10)
+	}
 	return "SET GLOBAL " + strings.Join([]string{
 		"autoinstall_known_extensions = false",
 		"autoload_known_extensions = false",
@@ -60,10 +92,9 @@ func lockdown(access Access) string {
 		"disabled_optimizers = 'statistics_propagation'",
 		"TimeZone = 'UTC'",
 		"Calendar = 'gregorian'",
-		// The default is 80% of what the machine or the container has, and instances overlap.
-		"memory_limit = least(parse_formatted_bytes(current_setting('memory_limit')) // 2, 4294967296) || 'B'",
+		"memory_limit = " + memory + " || 'B'",
 		"temp_directory = " + Literal(access.Spill),
-		"max_temp_directory_size = '16GiB'",
+		"max_temp_directory_size = '" + strconv.FormatInt(cmp.Or(access.Limits.Spill, 16<<30), 10) + "B'",
 		"catalog_error_max_schemas = 0",
 		"allowed_directories = " + List(access.Folders),
 		"allowed_paths = " + List(access.Files),
@@ -173,16 +204,21 @@ var failures = map[string]drivers.Error{
 	"Mismatch Type":   {Class: drivers.Invalid, Message: "the statement mixes types that do not go together"},
 	"Not implemented": {Class: drivers.Invalid, Message: "the statement uses something that the engine does not support"},
 	"Permission":      {Class: drivers.Invalid, Message: "the statement reaches outside the data that is served"},
-	"Out of Memory":   {Class: drivers.TooLarge, Message: "the statement needs more memory than the engine may use: narrow it"},
+	"Out of Memory":   {Class: drivers.TooLarge, Message: "the statement needs more memory or temporary disk than the engine may use: narrow it"},
 	"IO":              {Class: drivers.Failed, Message: "a file could not be read or written"},
 }
 
+// Stopped is why ctx ended, or otherwise if it has not.
+func Stopped(ctx context.Context, otherwise error) error {
+	if ours, ok := errors.AsType[*drivers.Error](context.Cause(ctx)); ok {
+		return ours
+	}
+	return cmp.Or(ctx.Err(), otherwise)
+}
+
 func failure(ctx context.Context, message string) error {
-	if ctx.Err() != nil {
-		if ours, ok := errors.AsType[*drivers.Error](context.Cause(ctx)); ok {
-			return ours
-		}
-		return ctx.Err()
+	if err := Stopped(ctx, nil); err != nil {
+		return err
 	}
 	kind, _, _ := strings.Cut(message, " Error: ")
 	if known, ok := failures[kind]; ok {
