@@ -26,7 +26,10 @@ const (
 )
 
 // Main runs the command line with the built-in engines and these, and exits.
+// The program is started again for free SQL on local files, so whatever main
+// does before this call it does in each of those processes too.
 func Main(engines ...drivers.Engine) {
+	duckdb.RunIfChild()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	// A client that has closed our stdout must not keep us from closing the ledger.

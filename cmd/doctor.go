@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -109,10 +108,12 @@ func (p *program) examine(c *cli.Context, o *doctorOptions, path string) (_ *exa
 	if err != nil {
 		return nil, err
 	}
-	if settings.TempDir, err = os.MkdirTemp("", "sluice-"); err != nil {
+	temp, err := newScratch()
+	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(settings.TempDir)
+	defer func() { err = errors.Join(err, temp.close()) }()
+	settings.TempDir = temp.path
 	connections, err := p.connections(settings, nil)
 	if err != nil {
 		return nil, err

@@ -3,7 +3,6 @@ package cmd
 import (
 	"errors"
 	"log/slog"
-	"os"
 	"slices"
 	"time"
 
@@ -127,10 +126,12 @@ func (s *stack) build(c *cli.Context, p *program, o *gatewayOptions, served sele
 		return err
 	}
 	settings.Concurrency = max(0, o.concurrency)
-	if settings.TempDir, err = os.MkdirTemp("", "sluice-"); err != nil {
+	temp, err := newScratch()
+	if err != nil {
 		return err
 	}
-	s.onClose(func() error { return os.RemoveAll(settings.TempDir) })
+	s.onClose(temp.close)
+	settings.TempDir = temp.path
 	connections, err := p.connections(settings, s.pseudonymKey)
 	if err != nil {
 		return err
