@@ -21,7 +21,7 @@ func auditCommand() *cli.Command {
 	return &cli.Command{
 		Name:        "audit",
 		Usage:       "read and check the ledger",
-		Subcommands: []*cli.Command{tailCommand(), verifyCommand(), keyCommand()},
+		Subcommands: []*cli.Command{tailCommand(), verifyCommand(), keyCommand(), replayCommand()},
 	}
 }
 
@@ -31,23 +31,31 @@ type settled struct {
 	keys    []ledger.PublicKey
 }
 
-// settle also archives what a killed process left in the stream.
-func (o *stateOptions) settle(c *cli.Context) (_ settled, err error) {
+// attach also archives what a killed process left in the stream.
+func (o *stateOptions) attach(c *cli.Context) (*embedded.Store, error) {
 	config, err := o.config(o.logger(c))
 	if err != nil {
-		return settled{}, err
+		return nil, err
 	}
 	if _, err := os.Stat(config.StateDir); err != nil {
-		return settled{}, misusef("there is no ledger: %w; pass the --state-dir that the gateway uses", err)
+		return nil, misusef("there is no ledger: %w; pass the --state-dir that the gateway uses", err)
 	}
 	store, err := embedded.Attach(c.Context, config)
+	if err != nil {
+		return nil, err
+	}
+	if err := store.Archived(c.Context); err != nil {
+		return nil, errors.Join(err, store.Close())
+	}
+	return store, nil
+}
+
+func (o *stateOptions) settle(c *cli.Context) (_ settled, err error) {
+	store, err := o.attach(c)
 	if err != nil {
 		return settled{}, err
 	}
 	defer func() { err = errors.Join(err, store.Close()) }()
-	if err := store.Archived(c.Context); err != nil {
-		return settled{}, err
-	}
 	keys, err := store.PublicKeys()
 	return settled{store.ArchiveDir(), keys}, err
 }

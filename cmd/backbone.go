@@ -1,12 +1,17 @@
 package cmd
 
 import (
+	"cmp"
+	"context"
 	"errors"
+	"sync"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/urfave/cli/v2"
 
 	"github.com/sluice/sluice/cmd/admin"
 	"github.com/sluice/sluice/cmd/embedded"
+	"github.com/sluice/sluice/cmd/sinks"
 	"github.com/sluice/sluice/gateway/relay"
 	"github.com/sluice/sluice/ledger"
 	"github.com/sluice/sluice/ledger/bus"
@@ -25,6 +30,8 @@ type backbone struct {
 	// relay and checks are a fleet's.
 	relay  *relay.Courier
 	checks []admin.Check
+	// collectors are further metrics for the admin address.
+	collectors []prometheus.Collector
 }
 
 // fleetOptions make a gateway one replica of many.
@@ -65,6 +72,9 @@ func (s *stack) join(c *cli.Context, o *gatewayOptions, served selection) (err e
 	s.backbone = backbone{
 		bus: node.Bus(), ledger: node.Ledger(), limiter: node.Limiter(), secret: node.Secret(), pseudonymKey: node.PseudonymKey(), recordedIn: node.ArchiveDir(),
 	}
+	if f := node.Forwarder(); f != nil {
+		s.collectors = append(s.collectors, sinks.Metrics(f))
+	}
 	return nil
 }
 
@@ -73,8 +83,12 @@ func (s *stack) checkFleet(o *gatewayOptions, served selection) error {
 	if o.nats.remote.URL == "" || o.redisURL == "" || s.secret == nil {
 		return misusef("a fleet needs --nats, --redis and SLUICE_SECRET together; with neither --nats nor --redis the gateway stands alone")
 	}
-	if o.fluidRoot != "" || o.retentionDays != 0 {
-		return misusef("a replica keeps no records of its own: give FLUID_AUDIT_ROOT and the archive's retention to `sluice forward`")
+	const elsewhere = "a replica keeps no records of its own: give %s to `sluice forward`"
+	if o.configFile != "" || o.retentionDays != 0 {
+		return misusef(elsewhere, "the file of --forward-config and the archive's retention")
+	}
+	if specs, err := o.specs(); err != nil || len(specs) > 0 {
+		return cmp.Or(err, misusef(elsewhere, "FLUID_AUDIT_ROOT and FLUID's webhook and store variables"))
 	}
 	for _, e := range served.exposes {
 		if s.pseudonymKey == nil && e.HasPseudonyms() {
@@ -105,6 +119,10 @@ func (s *stack) joinFleet(c *cli.Context, o *gatewayOptions, served selection) (
 		return err
 	}
 	s.onClose(func() error { b.Close(); return nil })
+	folding, stopFolding := context.WithCancel(context.Background())
+	var folder sync.WaitGroup
+	folder.Go(func() { b.KeepFolding(folding) })
+	s.onClose(func() error { stopFolding(); folder.Wait(); return nil })
 	config.History = embedded.History(b)
 	shared, err := redis.New(config)
 	if err != nil {

@@ -4,11 +4,13 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/sluice/sluice/cmd/embedded"
+	"github.com/sluice/sluice/cmd/sinks"
 )
 
 // stateOptions locate the state directory, which holds the ledger and the keys of embedded mode.
@@ -60,28 +62,31 @@ func key(name string) ([]byte, error) {
 
 // auditOptions say what is recorded, and where besides the archive.
 type auditOptions struct {
-	auditValues                      bool
-	runID, fluidRoot                 string
-	retentionDays, maxDays, maxTotal float64
+	sinkOptions
+	auditValues bool
+	runID       string
 }
 
 func (o *auditOptions) flags() []cli.Flag {
-	return category("Audit",
+	return append(o.sinkOptions.flags("forward-config"), category("Audit",
 		setting{name: "audit-values", usage: "keep the values of filters in records"}.toggle(&o.auditValues),
-		setting{name: "archive-retention-days", usage: "delete archived records after this long; 0 keeps them for good"}.decimal(&o.retentionDays, 0),
 		setting{"run-id", "FLUID_RUN_ID", "the runId of each record"}.text(&o.runID, ""),
-		setting{"audit-root", "FLUID_AUDIT_ROOT", "also write one file for each call to this `DIR`, as FLUID does"}.text(&o.fluidRoot, ""),
-		setting{"audit-max-age-days", "FLUID_AUDIT_MAX_AGE_DAYS", "delete those files after this long; 0 keeps them"}.decimal(&o.maxDays, 30),
-		setting{"audit-max-total-mb", "FLUID_AUDIT_MAX_TOTAL_MB", "delete the oldest of those files past this size; 0 keeps them"}.decimal(&o.maxTotal, 256),
-	)
+	)...)
 }
 
-func (o *auditOptions) addTo(config *embedded.Config) (err error) {
+// addTo opens the sinks. The state directory's archive stays the one that the
+// stream is trimmed for, so a disk sink is a second copy.
+func (o *auditOptions) addTo(config *embedded.Config) error {
 	config.Retention = days(o.retentionDays)
-	config.FluidRotation.MaxAge = days(o.maxDays)
-	config.FluidRotation.MaxBytes = int64(min(o.maxTotal, 1<<40) * (1 << 20))
-	if o.fluidRoot != "" {
-		config.FluidRoot, err = absolute(o.fluidRoot)
+	specs, err := o.specs()
+	if err != nil {
+		return err
+	}
+	specs = slices.DeleteFunc(specs, func(s *sinks.Spec) bool { return isDisk(s) && s.Dir() == embedded.ArchiveDir(config.StateDir) })
+	routes, err := openRoutes(specs, sinks.Runtime{Retention: config.Retention, Logger: config.Logger})
+	for i, route := range routes {
+		route.Variant = specs[i].Variant()
+		config.Sinks = append(config.Sinks, embedded.Sink{Route: route, OwnCalls: specs[i].Fluid})
 	}
 	return err
 }

@@ -4,49 +4,87 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/sluice/sluice/ledger/bus"
 )
 
-// patience is how long Await waits for a sink that makes no progress.
-const patience = 10 * time.Second
+const (
+	// patience is how long a wait goes on for a sink that makes no progress.
+	patience = 10 * time.Second
+	// drainLimit is how long an exit waits for any sink but a sole archive.
+	drainLimit = 5 * time.Second
+)
 
-// Await returns once the named sink has everything that was acknowledged before
-// the call, whichever process delivers to it. It waits through a loss of the
+// Archived returns once the archive has everything that was acknowledged before
+// the call, whichever process writes it. It waits through a loss of the
 // connection, and gives up after ten seconds without progress.
-func Await(ctx context.Context, b *bus.Bus, sink string) error {
-	return await(ctx, b, sink, func() *error { return nil })
+func Archived(ctx context.Context, b *bus.Bus) error {
+	if err := await(ctx, b, archiveKey, func() *error { return nil }); err != nil {
+		return fmt.Errorf("the archive lacks records, which wait in the stream: %w", err)
+	}
+	return nil
+}
+
+// Drain gives the routes some seconds to take what the stream holds, but does
+// not wait for one that keeps failing. It reports whether all have everything.
+// It is the first step of Close.
+func (f *Forwarder) Drain() bool {
+	return !slices.ContainsFunc(f.drain(), func(err error) bool { return err != nil })
+}
+
+func (f *Forwarder) awaitAll() []error {
+	close(f.hurry)
+	limited, cancel := context.WithTimeoutCause(context.Background(), drainLimit, errors.New("it was still behind at exit"))
+	defer cancel()
+	errs := make([]error, len(f.routes))
+	var waits sync.WaitGroup
+	for i, r := range f.routes {
+		ctx := limited
+		if r.archive != nil && f.sole {
+			ctx = context.Background()
+		}
+		waits.Go(func() { errs[i] = await(ctx, f.bus, r.key, r.stuck.Load) })
+	}
+	waits.Wait()
+	return errs
 }
 
 // await also gives up as soon as stuck returns an error.
-func await(ctx context.Context, b *bus.Bus, sink string, stuck func() *error) error {
-	var target *bus.Extent
-	check := func() (delivered uint64, err error) {
-		if target == nil {
-			extent, err := b.Extent(ctx)
-			if err != nil {
-				return 0, err
+func await(ctx context.Context, b *bus.Bus, key string, stuck func() *error) error {
+	var (
+		sinks  *bus.Sinks
+		target bus.Extent
+		best   bus.Progress
+	)
+	check := func() (p bus.Progress, err error) {
+		if sinks == nil {
+			if target, err = b.Extent(ctx); err != nil {
+				return best, err
 			}
-			target = &extent
+			if sinks, err = b.Sinks(ctx); err != nil {
+				return best, err
+			}
 		}
-		return b.Delivered(ctx, sink)
+		p, _, err = sinks.Progress(ctx, key)
+		return p, err
 	}
-	var best uint64
 	deadline := time.Now().Add(patience)
 	for pause := time.Millisecond; ; pause = min(pause+time.Millisecond, 20*time.Millisecond) {
-		delivered, err := check()
+		p, err := check()
 		switch failure := stuck(); {
-		case err == nil && delivered >= target.Last:
+		case err == nil && (target.Bytes == 0 || p.Through.Covers(bus.Position{Seq: target.Last, Time: target.LastTime})):
 			return nil
 		case ctx.Err() != nil:
-			return ctx.Err()
+			return context.Cause(ctx)
 		case failure != nil:
-			return fmt.Errorf("sink %s lacks records, which wait in the stream: %w", sink, *failure)
-		case delivered > best:
-			best, deadline = delivered, time.Now().Add(patience)
+			return *failure
+		case err == nil && p.Through.Seq != best.Through.Seq:
+			best, deadline = p, time.Now().Add(patience)
 		case time.Now().After(deadline):
-			return errors.Join(fmt.Errorf("sink %s lacks records, which wait in the stream: it took none in %s", sink, patience), err)
+			return errors.Join(fmt.Errorf("it took none in %s", patience), err)
 		}
 		sleep(ctx, pause, nil)
 	}

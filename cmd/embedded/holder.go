@@ -11,19 +11,14 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/forwarder"
-	"github.com/sluice/sluice/forwarder/archive"
-	"github.com/sluice/sluice/forwarder/fluid"
 	"github.com/sluice/sluice/ledger/bus"
 	"github.com/sluice/sluice/limiter"
 	"github.com/sluice/sluice/limiter/memory"
 	"github.com/sluice/sluice/limiter/remote"
 )
 
-// The names of the sinks' consumers.
-const (
-	archiveSink = "archive"
-	fluidSink   = "fluid"
-)
+// keep spares a sink that is only a moment behind from reading the archive.
+const keep = 10 * time.Second
 
 // holder is what the process with the lock runs for all of them.
 type holder struct {
@@ -50,17 +45,17 @@ func startHolder(ctx context.Context, dir stateDir, retention time.Duration, log
 	if h.bus, err = bus.ConnectEmbedded(ctx, h.server.Dial, bus.Config{}); err != nil {
 		return nil, err
 	}
-	sink, err := archive.New(archive.Config{Dir: dir.path(archiveDir), Retention: retention, Logger: logger})
+	h.forwarder, err = forwarder.Start(ctx, forwarder.Config{
+		Bus: h.bus, Logger: logger, ArchiveDir: dir.path(archiveDir),
+		Archive: &forwarder.Archive{Name: "archive", Retention: retention, Keep: keep, Sole: true},
+	})
 	if err != nil {
 		return nil, err
 	}
 	if h.listener, err = listen(dir); err != nil {
-		return nil, errors.Join(err, sink.Close())
+		return nil, errors.Join(err, h.forwarder.Close())
 	}
 	h.limiter = memory.New(History(h.bus), time.Now)
-	h.forwarder = forwarder.Start(h.bus, logger,
-		forwarder.Route{Name: archiveSink, Sink: sink},
-		forwarder.Route{Name: fluidSink, Sink: fluid.Sink{Roots: fluidRoots{dir}}, Grace: 128 << 20})
 	serving, dismiss := context.WithCancel(context.Background())
 	h.dismiss = dismiss
 	h.guests.Go(func() { h.accept(serving) })

@@ -11,7 +11,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/forwarder"
 	"github.com/sluice/sluice/forwarder/archive"
+	"github.com/sluice/sluice/forwarder/fluid"
 	"github.com/sluice/sluice/ledger"
 	lt "github.com/sluice/sluice/ledger/ledgertest"
 )
@@ -102,24 +104,57 @@ func TestAGuestsRecordsAreArchivedWhenItHasClosed(t *testing.T) {
 	}
 }
 
+// withFiles has a process's calls written to root.
+func withFiles(t *testing.T, dir, root string) Config {
+	files := lt.Must(fluid.New(root, fluid.Rotation{}, slog.New(slog.DiscardHandler)))(t)
+	route := forwarder.Route{Name: "files", Variant: filepath.Base(root), Receiver: files, Wants: fluid.Wants}
+	return Config{StateDir: dir, Sinks: []Sink{{Route: route, OwnCalls: true}}}
+}
+
 func TestEachProcessGetsItsOwnFluidRoot(t *testing.T) {
 	dir, roots := t.TempDir(), t.TempDir()
 	lt.Must(call(open(t, Config{StateDir: dir}), unlimited))(t)
-	for _, name := range []string{"a", "b", "b"} {
-		callOnce(t, Config{StateDir: dir, FluidRoot: filepath.Join(roots, name)}, unlimited)
+	for _, name := range []string{"a", "b", "b", "a"} {
+		callOnce(t, withFiles(t, dir, filepath.Join(roots, name)), unlimited)
+		callOnce(t, Config{StateDir: dir}, unlimited)
 	}
-	if a, b := glob(t, roots, "a", "*"), glob(t, roots, "b", "*"); len(a) != 1 || len(b) != 2 {
+	if a, b := glob(t, roots, "a", "*"), glob(t, roots, "b", "*"); len(a) != 2 || len(b) != 2 {
 		t.Errorf("a has %v and b has %v", a, b)
 	}
-	if left := glob(t, dir, rootsDir, "*"); len(left) > 0 {
+	if left := glob(t, dir, ownersDir, "*"); len(left) > 0 {
 		t.Errorf("stopped writers left %v", left)
+	}
+}
+
+func TestAFluidRootThatCannotBeWrittenDelaysNoOtherAndGetsItsCallsLater(t *testing.T) {
+	dir, roots := t.TempDir(), t.TempDir()
+	broken := filepath.Join(roots, "broken")
+	n := open(t, withFiles(t, dir, broken))
+	lt.Check(t, errors.Join(os.Remove(broken), os.WriteFile(broken, nil, 0o600)))
+	lt.Must(call(n, unlimited))(t)
+	callOnce(t, withFiles(t, dir, filepath.Join(roots, "sound")), unlimited)
+	lt.Check(t, errors.Join(n.Close(), os.Remove(broken))) // which empties the stream
+	callOnce(t, withFiles(t, dir, broken), unlimited)
+	if late, sound := glob(t, broken, "*"), glob(t, roots, "sound", "*"); len(late) != 2 || len(sound) != 1 {
+		t.Errorf("the mended root has %v and the other %v", late, sound)
+	}
+}
+
+func TestAnArchiveThatWasDeletedIsBegunAgain(t *testing.T) {
+	cfg := Config{StateDir: t.TempDir()}
+	callOnce(t, cfg, unlimited)
+	lt.Check(t, os.RemoveAll(filepath.Join(cfg.StateDir, archiveDir)))
+	callOnce(t, cfg, unlimited)
+	content := lt.Must(os.ReadFile(glob(t, cfg.StateDir, archiveDir, "*.ndjson")[0]))(t)
+	if calls := lt.Payloads[ledger.Access](t, content, ledger.EventAccess); len(calls) != 1 {
+		t.Errorf("%d calls are archived", len(calls))
 	}
 }
 
 func TestEverythingIsPrivate(t *testing.T) {
 	top := filepath.Join(t.TempDir(), "top")
-	n := open(t, Config{StateDir: filepath.Join(top, "state"), FluidRoot: filepath.Join(top, "fluid")})
-	callOnce(t, Config{StateDir: filepath.Join(top, "state"), FluidRoot: filepath.Join(top, "fluid")}, unlimited)
+	n := open(t, withFiles(t, filepath.Join(top, "state"), filepath.Join(top, "fluid")))
+	callOnce(t, withFiles(t, filepath.Join(top, "state"), filepath.Join(top, "fluid")), unlimited)
 	lt.Check(t, filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
@@ -159,12 +194,11 @@ func TestOpenNamesWhatIsWrong(t *testing.T) {
 		return dir
 	}
 	for want, cfg := range map[string]Config{
-		"pass --state-dir":    {},
-		`format "2"`:          {StateDir: with(formatFile, "2\n")},
-		"not a directory":     {StateDir: filepath.Join(with("file", ""), "file")},
-		"secret has 0 bytes":  {StateDir: with(secretFile, "")},
-		"openssl rand":        {StateDir: t.TempDir(), Secret: []byte("short")},
-		"FLUID_AUDIT_ROOT mu": {StateDir: t.TempDir(), FluidRoot: filepath.Join(with("file", ""), "file")},
+		"pass --state-dir":   {},
+		`format "2"`:         {StateDir: with(formatFile, "2\n")},
+		"not a directory":    {StateDir: filepath.Join(with("file", ""), "file")},
+		"secret has 0 bytes": {StateDir: with(secretFile, "")},
+		"openssl rand":       {StateDir: t.TempDir(), Secret: []byte("short")},
 	} {
 		if _, err := Open(t.Context(), cfg); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want an error with %q, got %v", want, err)

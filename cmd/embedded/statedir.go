@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
@@ -26,8 +25,8 @@ const (
 	streamDir     = "stream"
 	// keysDir has an empty file named after each public key that has sealed here.
 	keysDir = "keys"
-	// rootsDir has a file for each writer that wants FLUID's layout, holding its directory.
-	rootsDir = "fluid-roots"
+	// ownersDir says which writers' calls go to which of FLUID's sinks.
+	ownersDir = "sinks"
 	// runDir is private whatever the mode of the state directory, and so is the socket in it.
 	runDir     = "run"
 	holderLock = "holder.lock"
@@ -70,7 +69,7 @@ func (d stateDir) prepare() error {
 	if string(found) != format {
 		return fmt.Errorf("it has format %.20q and this Sluice uses format %s", found, format)
 	}
-	for _, name := range []string{archiveDir, streamDir, keysDir, rootsDir} {
+	for _, name := range []string{archiveDir, streamDir, keysDir, ownersDir} {
 		if err := os.MkdirAll(d.path(name), 0o700); err != nil {
 			return err
 		}
@@ -135,21 +134,3 @@ func (d stateDir) rememberedKeys() ([]ledger.PublicKey, error) {
 	}
 	return keys, err
 }
-
-// fluidRoots tells the holder, whichever process that is, where each writer
-// wants its copies in FLUID's layout.
-type fluidRoots struct{ dir stateDir }
-
-func (r fluidRoots) register(writer, root string) error {
-	return writeDurably(r.dir.path(rootsDir, writer), root+"\n")
-}
-
-func (r fluidRoots) Root(writer string) (string, error) {
-	root, err := os.ReadFile(r.dir.path(rootsDir, writer))
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	}
-	return strings.TrimSuffix(string(root), "\n"), err
-}
-
-func (r fluidRoots) Forget(writer string) error { return os.RemoveAll(r.dir.path(rootsDir, writer)) }

@@ -59,12 +59,15 @@ func attach(ctx context.Context, dir stateDir, cfg Config) (*Store, error) {
 	return s, nil
 }
 
+// ArchiveDir is the directory of the archive of the state directory at an absolute path.
+func ArchiveDir(path string) string { return stateDir(path).path(archiveDir) }
+
 // ArchiveDir is the directory of the archive.
 func (s *Store) ArchiveDir() string { return s.dir.path(archiveDir) }
 
 // Archived returns once the archive has every record that was acknowledged
 // before the call, to this process or another.
-func (s *Store) Archived(ctx context.Context) error { return forwarder.Await(ctx, s.bus, archiveSink) }
+func (s *Store) Archived(ctx context.Context) error { return forwarder.Archived(ctx, s.bus) }
 
 // PublicKeys returns the key of the current secret, then those of the other
 // secrets that have sealed in this directory.

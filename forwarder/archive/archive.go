@@ -6,15 +6,13 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"sync"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/sluice/sluice/ledger"
 	"github.com/sluice/sluice/ledger/bus"
@@ -33,10 +31,11 @@ type Config struct {
 }
 
 // Sink writes the archive. The open segment outlives the process, so that
-// short-lived ones share it.
+// short-lived ones share it, and several may write in turn.
 type Sink struct {
-	cfg  Config
-	lock *flock.Flock
+	cfg Config
+	// name tells this Sink from others on the directory, and identity the archive from others.
+	name, identity string
 	// state is nil until the first write, and again after one that failed.
 	state   *state
 	segment segment
@@ -54,7 +53,7 @@ func New(cfg Config) (*Sink, error) {
 	}
 	cfg.SegmentBytes = cmp.Or(cfg.SegmentBytes, 64<<20)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
-	s := &Sink{cfg: cfg, lock: flock.New(filepath.Join(cfg.Dir, "archive.lock")), untidy: make(chan struct{}, 1)}
+	s := &Sink{cfg: cfg, name: rand.Text(), untidy: make(chan struct{}, 1)}
 	s.tidying.Go(func() {
 		for range s.untidy {
 			var oldest time.Time
@@ -70,8 +69,38 @@ func New(cfg Config) (*Sink, error) {
 }
 
 // Write appends the records that the archive lacks, and syncs them.
-func (s *Sink) Write(_ context.Context, messages []bus.Message) error {
-	err := s.write(messages, time.Now())
+func (s *Sink) Write(ctx context.Context, messages []bus.Message) error {
+	return s.inTurn(ctx, func(now time.Time) error { return s.write(messages, now) })
+}
+
+// End returns the place after the archive's last line.
+func (s *Sink) End(ctx context.Context) (end bus.Place, err error) {
+	err = s.inTurn(ctx, func(now time.Time) error {
+		if s.file == nil {
+			if err := s.rotate(now, 1); err != nil {
+				return err
+			}
+		}
+		end = bus.Place{Archive: s.identity, Segment: s.segment.number, First: s.segment.first, Offset: s.state.Cursor.Offset}
+		return nil
+	})
+	return end, err
+}
+
+// inTurn runs a change under the directory's lock, with a state that is up to date.
+func (s *Sink) inTurn(ctx context.Context, change func(now time.Time) error) error {
+	unlock, wasLast, err := takeTurn(ctx, s.cfg.Dir, s.name)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	now := time.Now()
+	if s.state == nil || !wasLast || s.moved() {
+		err = s.recover(now)
+	}
+	if err == nil {
+		err = change(now)
+	}
 	if err != nil {
 		// Memory may be ahead of the disk, so the next write starts as after a crash.
 		s.state = nil
@@ -81,11 +110,6 @@ func (s *Sink) Write(_ context.Context, messages []bus.Message) error {
 }
 
 func (s *Sink) write(messages []bus.Message, now time.Time) error {
-	if s.state == nil || s.moved() {
-		if err := s.recover(now); err != nil {
-			return err
-		}
-	}
 	if s.file == nil || s.state.Cursor.Offset >= s.cfg.SegmentBytes || now.Sub(s.segment.begun) >= segmentAge {
 		if err := s.rotate(now, messages[0].Seq); err != nil {
 			return err
@@ -93,7 +117,7 @@ func (s *Sink) write(messages []bus.Message, now time.Time) error {
 	}
 	s.pending = s.pending[:0]
 	for _, m := range messages {
-		if !s.state.Through.Covers(m.Position) {
+		if m.Seq == 0 || !s.state.Through.Covers(m.Position) {
 			s.collect(m.Lines, now)
 			s.state.Through.Advance(m.Position)
 		}
@@ -136,11 +160,12 @@ func (s *Sink) collect(lines []byte, now time.Time) {
 
 // recover learns the lines written since the state was saved, and reopens the last segment.
 func (s *Sink) recover(now time.Time) error {
-	if err := errors.Join(s.closeFile(), os.MkdirAll(s.cfg.Dir, 0o700)); err != nil {
-		return err
+	err := s.closeFile()
+	if err == nil {
+		s.identity, err = identify(s.cfg.Dir)
 	}
-	if locked, err := s.lock.TryLock(); err != nil || !locked {
-		return cmp.Or(err, fmt.Errorf("another process is writing the archive in %s", s.cfg.Dir))
+	if err != nil {
+		return err
 	}
 	state, err := loadState(s.cfg.Dir)
 	if err != nil {
@@ -180,15 +205,13 @@ func (s *Sink) reopen(last segment) error {
 	}
 	s.segment, s.file = last, file
 	// What follows the cursor is a torn line. It was never acknowledged, so it comes again.
-	return file.Truncate(end)
+	// What precedes it may never have been synced.
+	return errors.Join(file.Truncate(end), file.Sync())
 }
 
 func (s *Sink) rotate(now time.Time, firstSeq uint64) error {
-	if s.file != nil {
-		// After a recovery it may hold lines that the killed process never synced.
-		if err := errors.Join(s.file.Sync(), s.closeFile()); err != nil {
-			return err
-		}
+	if err := s.closeFile(); err != nil {
+		return err
 	}
 	next := newSegment(s.cfg.Dir, s.state.Cursor.Segment+1, now, firstSeq)
 	file, err := os.OpenFile(next.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|os.O_EXCL, 0o600)
@@ -223,9 +246,9 @@ func (s *Sink) closeFile() error {
 func (s *Sink) Close() error {
 	var err error
 	if s.state != nil {
-		err = s.state.save(s.cfg.Dir, time.Now())
+		err = s.inTurn(context.Background(), func(now time.Time) error { return s.state.save(s.cfg.Dir, now) })
 	}
 	close(s.untidy)
 	s.tidying.Wait()
-	return errors.Join(err, s.closeFile(), s.lock.Close())
+	return errors.Join(err, s.closeFile())
 }

@@ -3,6 +3,7 @@ package archive
 import (
 	"bytes"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"iter"
@@ -13,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"pgregory.net/rapid"
 
 	"github.com/sluice/sluice/ledger"
@@ -153,19 +155,93 @@ func TestRecordsDoNotGoToADeletedSegment(t *testing.T) {
 	}
 }
 
-func TestAnArchiveHasOneWriterAndOneFormat(t *testing.T) {
+func TestWritersOnOneDirectoryTakeTurnsAndRepeatNothing(t *testing.T) {
+	messages, want := stream(t, 20)
+	cfg := Config{Dir: t.TempDir(), SegmentBytes: 3000}
+	var writers errgroup.Group
+	for stride := 1; stride <= 3; stride++ {
+		s := lt.Must(New(cfg))(t)
+		writers.Go(func() error {
+			for batch := range slices.Chunk(messages, stride) {
+				for s.Write(t.Context(), batch) != nil && t.Context().Err() == nil {
+					t.Log("a writer waited too long for its turn")
+				}
+			}
+			return s.Close()
+		})
+	}
+	lt.Check(t, writers.Wait())
+	if got := join(t, Lines(cfg.Dir)); !bytes.Equal(got, want) {
+		t.Errorf("got\n%s", got)
+	}
+}
+
+func TestNothingIsWrittenDuringAnothersWriteOrInANewerFormat(t *testing.T) {
 	messages, _ := stream(t, 0)
 	cfg := Config{Dir: t.TempDir()}
-	first, second := lt.Must(New(cfg))(t), lt.Must(New(cfg))(t)
-	defer second.Close()
-	lt.Check(t, first.Write(t.Context(), messages))
-	if err := second.Write(t.Context(), messages); err == nil || !strings.Contains(err.Error(), "another process") {
+	s := lt.Must(New(cfg))(t)
+	defer s.Close()
+	unlock, _, err := takeTurn(t.Context(), cfg.Dir, "paused")
+	lt.Check(t, err)
+	if err := s.Write(t.Context(), messages); err == nil || !strings.Contains(err.Error(), "another process") {
 		t.Errorf("got %v", err)
 	}
-	lt.Check(t, first.Close())
+	unlock()
 	lt.Check(t, os.WriteFile(filepath.Join(cfg.Dir, stateFile), []byte(`{"format":2}`), 0o600))
-	if err := second.Write(t.Context(), messages); err == nil || !strings.Contains(err.Error(), "format 2") {
+	if err := s.Write(t.Context(), messages); err == nil || !strings.Contains(err.Error(), "format 2") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestOnlyTheArchiveAndAWholeCopyHoldItsEnd(t *testing.T) {
+	messages, _ := stream(t, 2)
+	dir, stale, whole, other := t.TempDir(), t.TempDir(), t.TempDir(), t.TempDir()
+	store(t, Config{Dir: dir}, messages[:2])
+	lt.Check(t, os.CopyFS(stale, os.DirFS(dir)))
+	store(t, Config{Dir: dir}, messages)
+	lt.Check(t, os.CopyFS(whole, os.DirFS(dir)))
+	store(t, Config{Dir: other}, messages)
+	s := lt.Must(New(Config{Dir: dir}))(t)
+	defer s.Close()
+	end := lt.Must(s.End(t.Context()))(t)
+	for dir, want := range map[string]error{dir: nil, whole: nil, stale: ErrOther, other: ErrOther, filepath.Join(other, "absent"): ErrOther} {
+		if err := Holds(dir, end); !errors.Is(err, want) {
+			t.Errorf("%s: got %v, want %v", dir, err, want)
+		}
+	}
+}
+
+func TestASinkResumesRightAfterItsLastRecord(t *testing.T) {
+	messages, want := stream(t, 4)
+	cfg := Config{Dir: t.TempDir(), SegmentBytes: 3000}
+	store(t, cfg, messages)
+	s := lt.Must(New(cfg))(t)
+	end := lt.Must(s.End(t.Context()))(t)
+	lt.Check(t, s.Close())
+	var second bus.Progress
+	for i, m := range messages {
+		lines := bytes.Split(bytes.TrimSpace(m.Lines), []byte("\n"))
+		last := lt.Must(ledger.Parse(lines[len(lines)-1]))(t)
+		p := bus.Progress{Through: m.Position, Writer: string(last.Writer), Record: last.Seq}
+		from, whole, err := Find(cfg.Dir, p, end)
+		lt.Check(t, err)
+		var got []byte
+		for batch, err := range Batches(cfg.Dir, from, end, 3) {
+			lt.Check(t, err)
+			for _, m := range batch.Messages {
+				got = append(got, m.Lines...)
+			}
+		}
+		if want = want[len(m.Lines):]; !whole || !bytes.Equal(got, want) {
+			t.Fatalf("after message %d, whole is %t and the rest is\n%s", m.Seq, whole, got)
+		}
+		if i == 1 {
+			second = p
+		}
+	}
+	lt.Check(t, os.Remove(files(t, cfg.Dir, "*.gz")[1]))
+	if _, whole, err := Find(cfg.Dir, second, end); whole || err != nil {
+		t.Errorf("without a segment, whole is %t: %v", whole, err)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/klauspost/compress/gzip"
 )
 
@@ -23,7 +24,7 @@ const (
 
 // A segment's name is its number, when it was begun, and the stream sequence of
 // its first message, from which a sink that fell behind can find its place.
-var segmentName = regexp.MustCompile(`^((\d{8,18})_(\d{8}T\d{6}Z)_\d+\.ndjson)(\.gz)?$`)
+var segmentName = regexp.MustCompile(`^((\d{8,18})_(\d{8}T\d{6}Z)_(\d{1,19})\.ndjson)(\.gz)?$`)
 
 const segmentTime = "20060102T150405Z"
 
@@ -32,13 +33,15 @@ type segment struct {
 	path   string
 	number uint64
 	begun  time.Time
+	// first is no more than the stream sequence of any message in it.
+	first uint64
 	// plain is true while the file is there uncompressed.
 	plain bool
 }
 
 func newSegment(dir string, number uint64, now time.Time, firstSeq uint64) segment {
 	name := fmt.Sprintf("%08d_%s_%d.ndjson", number, now.UTC().Format(segmentTime), firstSeq)
-	return segment{path: filepath.Join(dir, name), number: number, begun: now, plain: true}
+	return segment{path: filepath.Join(dir, name), number: number, begun: now, first: firstSeq, plain: true}
 }
 
 // listSegments returns them oldest first.
@@ -55,7 +58,8 @@ func listSegments(dir string) ([]segment, error) {
 		}
 		number, _ := strconv.ParseUint(match[2], 10, 64) // the pattern admits only what fits
 		begun, _ := time.Parse(segmentTime, match[3])    // a bad date makes the segment old
-		segments = append(segments, segment{filepath.Join(dir, match[1]), number, begun, match[4] == ""})
+		first, _ := strconv.ParseUint(match[4], 10, 64)
+		segments = append(segments, segment{filepath.Join(dir, match[1]), number, begun, first, match[5] == ""})
 	}
 	// While a segment is being compressed it is there twice, and the plain name sorts first.
 	segments = slices.CompactFunc(segments, func(a, b segment) bool { return a.path == b.path })
@@ -138,6 +142,11 @@ func syncDir(path string) error {
 // tidy compresses the closed segments and deletes those last written before
 // oldest. It deletes only from the start, so what remains has no hole.
 func tidy(dir string, oldest time.Time) error {
+	lock := flock.New(filepath.Join(dir, tidyLock))
+	if locked, err := lock.TryLock(); err != nil || !locked {
+		return err // another process is at it
+	}
+	defer lock.Close()
 	segments, err := listSegments(dir)
 	if err != nil || len(segments) == 0 {
 		return err

@@ -4,101 +4,87 @@
 package fluid
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/sluice/sluice/forwarder"
 	"github.com/sluice/sluice/ledger"
-	"github.com/sluice/sluice/ledger/bus"
 )
 
-// Roots says where each writer's records go, since processes that share a
-// ledger need not share a directory.
-type Roots interface {
-	// Root returns a writer's directory, or "" if it has none.
-	Root(writer string) (string, error)
-	// Forget is called once all of a writer's records are written.
-	Forget(writer string) error
+// Wants selects the records that FLUID's gateway writes: the calls.
+func Wants(e *forwarder.Entry) bool { return e.Is(ledger.EventAccess) }
+
+// Files writes the records that Wants selects. A record's name depends on the
+// record alone, so one that is delivered twice leaves one file.
+type Files struct {
+	root     string
+	stop     context.CancelFunc
+	rotating sync.WaitGroup
 }
 
-// Sink writes the files. A record's name depends on the record alone, so one
-// that is delivered twice leaves one file.
-type Sink struct{ Roots Roots }
-
-// Write implements forwarder.Sink.
-func (s Sink) Write(ctx context.Context, messages []bus.Message) error {
-	roots := map[string]string{}
-	for _, m := range messages {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		if err := s.writeBatch(m.Lines, roots); err != nil {
-			return err
-		}
+// New fails unless root can be written to. It rotates root now and every hour.
+func New(root string, rotation Rotation, logger *slog.Logger) (*Files, error) {
+	if err := os.MkdirAll(root, 0o700); err != nil {
+		return nil, err
 	}
-	return nil
-}
-
-// Close implements forwarder.Sink.
-func (Sink) Close() error { return nil }
-
-func (s Sink) writeBatch(lines []byte, roots map[string]string) error {
-	for line := range bytes.Lines(lines) {
-		record, err := ledger.Parse(bytes.TrimSuffix(line, []byte("\n")))
-		if err != nil {
-			continue // the archive keeps it
-		}
-		root, known := roots[string(record.Writer)]
-		if !known {
-			if root, err = s.prepare(string(record.Writer)); err != nil {
-				return err
-			}
-			roots[string(record.Writer)] = root
-		}
-		switch {
-		case root == "":
-			return nil // a batch is all of one writer
-		case record.Is(ledger.EventAccess):
-			err = writeFile(root, record)
-		case record.Is(ledger.EventStop):
-			err = s.Roots.Forget(string(record.Writer))
-		}
-		if err != nil {
-			return err
-		}
+	probe, err := os.CreateTemp(root, ".sluice")
+	if err != nil {
+		return nil, err
 	}
-	return nil
-}
-
-func (s Sink) prepare(writer string) (string, error) {
-	root, err := s.Roots.Root(writer)
-	if err != nil || root == "" {
-		return "", err
+	defer os.Remove(probe.Name())
+	if err := probe.Close(); err != nil {
+		return nil, err
 	}
-	return root, os.MkdirAll(root, 0o700)
+	life, stop := context.WithCancel(context.Background())
+	f := &Files{root: root, stop: stop}
+	f.rotating.Go(func() { rotation.keepApplying(life, root, logger) })
+	return f, nil
 }
 
-func writeFile(root string, record ledger.Record) error {
-	at, timeErr := record.Time()
-	document := slices.Concat([]byte(`{"event":"`+ledger.EventAccess+`","payload":`), record.Payload,
-		[]byte(`,"timestamp_utc":"`), record.Timestamp, []byte(`"}`))
+// Limits implements forwarder.Receiver.
+func (*Files) Limits() (records, bytes int) { return 1000, 4 << 20 }
+
+// Send implements forwarder.Receiver.
+func (f *Files) Send(_ context.Context, entries []*forwarder.Entry) error {
+	err := os.MkdirAll(f.root, 0o700)
+	for i := 0; i < len(entries) && err == nil; i++ {
+		err = f.write(entries[i])
+	}
+	return err
+}
+
+func (f *Files) write(e *forwarder.Entry) error {
+	document := slices.Concat([]byte(`{"event":"`+ledger.EventAccess+`","payload":`), e.Payload,
+		[]byte(`,"timestamp_utc":"`), e.Timestamp, []byte(`"}`))
 	body, err := jsontext.AppendFormat(nil, document,
 		jsontext.ReorderRawObjects(true), jsontext.WithIndent("  "), jsontext.AllowDuplicateNames(true))
-	if errors.Join(timeErr, err) != nil {
-		return nil // no writer makes such a record, and it must not hold up the rest
+	if err != nil {
+		return fmt.Errorf("%w: %w", forwarder.ErrBadData, err)
 	}
-	pid, random, _ := strings.Cut(string(record.Writer), "-")
-	path := filepath.Join(root, fmt.Sprintf("%s_%06d-%s-%.6s-%06d_%s.json",
-		at.Format("20060102T150405Z"), at.Nanosecond()/1000, pid, random, record.Seq, ledger.EventAccess))
+	pid, random, _ := strings.Cut(string(e.Writer), "-")
+	path := filepath.Join(f.root, fmt.Sprintf("%s-%s-%.6s-%06d_%s.json", Stamp(e), pid, random, e.Seq, ledger.EventAccess))
 	if err := os.WriteFile(path+".part", body, 0o600); err != nil {
 		return err
 	}
 	return os.Rename(path+".part", path)
+}
+
+// Stamp is a record's time as FLUID's file names and keys begin with it.
+func Stamp(e *forwarder.Entry) string {
+	return fmt.Sprintf("%s_%06d", e.At.Format("20060102T150405Z"), e.At.Nanosecond()/1000)
+}
+
+// Close implements forwarder.Receiver.
+func (f *Files) Close() error {
+	f.stop()
+	f.rotating.Wait()
+	return nil
 }

@@ -2,6 +2,7 @@ package fluid
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,20 +11,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/sluice/sluice/ledger/bus"
+	"github.com/sluice/sluice/forwarder"
 	lt "github.com/sluice/sluice/ledger/ledgertest"
 )
-
-type rootMap map[string]string
-
-func (m rootMap) Root(writer string) (string, error) { return m[writer], nil }
-func (m rootMap) Forget(writer string) error         { delete(m, writer); return nil }
-
-func message(event, writer string) bus.Message {
-	return bus.Message{Lines: fmt.Appendf(nil, `{"event":%q,"timestamp_utc":"2026-10-05T01:08:05.077382+00:00",`+
-		`"payload":{"tool":"query","argumentSummary":{"b":[],"a":9007199254740993},"reason":null},`+
-		`"ledger":{"v":1,"writer":%q,"seq":3,"prev":"%064d"}}`+"\n", event, writer, 0)}
-}
 
 func names(t *testing.T, dir string) (found []string) {
 	t.Helper()
@@ -36,13 +26,14 @@ func names(t *testing.T, dir string) (found []string) {
 func TestACallBecomesOneFileInFluidsLayout(t *testing.T) {
 	const writer, name = "42-abcdef012345", "20261005T010805Z_077382-42-abcdef-000003_data_access.json"
 	root := filepath.Join(t.TempDir(), "audit")
-	roots := rootMap{writer: root}
-	lt.Check(t, Sink{roots}.Write(t.Context(), []bus.Message{
-		message("data_access", writer), message("data_access", writer), message("seal", writer),
-		message("data_access", "43-000000"), {Lines: []byte("garbage\n")}, message("writer_stop", writer),
-	}))
-	if diff := cmp.Diff([]string{name}, names(t, root)); diff != "" || len(roots) > 0 || !eventName.MatchString(name) {
-		t.Fatal(diff, roots)
+	entry := lt.Must(forwarder.NewEntry(fmt.Appendf(nil, `{"event":"data_access","timestamp_utc":"2026-10-05T01:08:05.077382+00:00",`+
+		`"payload":{"tool":"query","argumentSummary":{"b":[],"a":9007199254740993},"reason":null},`+
+		`"ledger":{"v":1,"writer":%q,"seq":3,"prev":"%064d"}}`, writer, 0)))(t)
+	files := lt.Must(New(root, Rotation{}, slog.New(slog.DiscardHandler)))(t)
+	defer files.Close()
+	lt.Check(t, files.Send(t.Context(), []*forwarder.Entry{entry, entry}))
+	if diff := cmp.Diff([]string{name}, names(t, root)); diff != "" || !eventName.MatchString(name) {
+		t.Fatal(diff)
 	}
 	const want = `{
   "event": "data_access",

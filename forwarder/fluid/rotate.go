@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -71,4 +72,23 @@ func listEvents(ctx context.Context, root string) (files []fs.FileInfo, size int
 	}
 	slices.SortStableFunc(files, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
 	return files, size, nil
+}
+
+// keepApplying runs beside the calls, because a full directory takes seconds to
+// list. The first pass is finished even by a process that exits at once.
+func (r Rotation) keepApplying(life context.Context, root string, logger *slog.Logger) {
+	for ctx := context.WithoutCancel(life); ; ctx = life {
+		deleted, err := r.Apply(ctx, root, time.Now())
+		if deleted > 0 {
+			logger.Info("rotated audit files", "root", root, "deleted", deleted)
+		}
+		if err != nil && ctx.Err() == nil {
+			logger.Warn("audit files could not be rotated", "root", root, "error", err)
+		}
+		select {
+		case <-life.Done():
+			return
+		case <-time.After(time.Hour):
+		}
+	}
 }

@@ -53,6 +53,7 @@ type Bus struct {
 	conn          *nats.Conn
 	js            jetstream.JetStream
 	audit, totals jetstream.Stream
+	copies        int
 	pull          pullLimits
 
 	linkMu  sync.Mutex
@@ -66,7 +67,20 @@ type Bus struct {
 // Connect connects to NATS and makes the streams that are missing. The
 // connection is kept up for good, and buffers nothing while it is down.
 func Connect(ctx context.Context, url string, cfg Config, options ...nats.Option) (*Bus, error) {
-	b := &Bus{pull: defaultPull, tail: tail{turn: make(chan struct{}, 1)}}
+	b, err := dial(url, cfg.Replicas, options)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.openStreams(ctx, cfg); err != nil {
+		b.Close()
+		return nil, err
+	}
+	return b, nil
+}
+
+// dial connects, and opens no stream.
+func dial(url string, copies int, options []nats.Option) (*Bus, error) {
+	b := &Bus{copies: copies, pull: defaultPull, tail: tail{turn: make(chan struct{}, 1)}}
 	b.link, b.endLink = context.WithCancel(context.Background())
 	conn, err := nats.Connect(url, append([]nats.Option{
 		nats.MaxReconnects(-1),
@@ -79,7 +93,10 @@ func Connect(ctx context.Context, url string, cfg Config, options ...nats.Option
 		return nil, fmt.Errorf("connecting to NATS: %w", err)
 	}
 	b.conn = conn
-	if err := b.openStreams(ctx, cfg); err != nil {
+	if copies == 0 && conn.ConnectedClusterName() != "" {
+		b.copies = 3
+	}
+	if b.js, err = jetstream.New(conn, jetstream.WithPublishAsyncTimeout(2*requestTimeout)); err != nil {
 		conn.Close()
 		return nil, err
 	}
@@ -107,18 +124,11 @@ func (b *Bus) within(ctx context.Context, timeout time.Duration) (context.Contex
 }
 
 func (b *Bus) openStreams(ctx context.Context, cfg Config) (err error) {
-	if b.js, err = jetstream.New(b.conn); err != nil {
-		return err
-	}
-	if cfg.Replicas == 0 && b.conn.ConnectedClusterName() != "" {
-		cfg.Replicas = 3
-	}
 	b.audit, err = b.openStream(ctx, jetstream.StreamConfig{
 		Name:     auditStream,
 		Subjects: []string{"sluice.audit.>"},
 		Discard:  jetstream.DiscardNew,
 		MaxBytes: cmp.Or(cfg.MaxBytes, 1<<30),
-		Replicas: cfg.Replicas,
 		// Readers drop repeats by writer and seq, so the server need only catch
 		// the prompt ones, and a short window keeps its memory small.
 		Duplicates: 30 * time.Second,
@@ -132,17 +142,16 @@ func (b *Bus) openStreams(ctx context.Context, cfg Config) (err error) {
 		Subjects:          []string{"sluice.totals.>"},
 		MaxMsgsPerSubject: 1,
 		MaxAge:            totalsAge,
-		Replicas:          cfg.Replicas,
 	})
 	return err
 }
 
 func (b *Bus) openStream(ctx context.Context, cfg jetstream.StreamConfig) (jetstream.Stream, error) {
-	ctx, done := b.within(ctx, 10*requestTimeout)
+	ctx, done := b.within(ctx, 2*requestTimeout)
 	defer done()
 	stream, err := b.js.Stream(ctx, cfg.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		cfg.Metadata = map[string]string{formatKey: format}
+		cfg.Metadata, cfg.Replicas = map[string]string{formatKey: format}, b.copies
 		stream, err = b.js.CreateStream(ctx, cfg)
 	}
 	if err != nil {
@@ -213,61 +222,4 @@ func (b *Bus) MarkPolicy(ctx context.Context, digest string) error {
 func token(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:16])
-}
-
-func (b *Bus) state(ctx context.Context) (jetstream.StreamState, error) {
-	ctx, done := b.within(ctx, requestTimeout)
-	defer done()
-	// Stream.Info writes to its handle, which others are using.
-	stream, err := b.js.Stream(ctx, auditStream)
-	if err != nil {
-		return jetstream.StreamState{}, err
-	}
-	return stream.CachedInfo().State, nil
-}
-
-// Extent is how much the audit stream holds.
-type Extent struct {
-	// First and Last are the sequences of its oldest and newest messages.
-	First, Last uint64
-	// Bytes is their size.
-	Bytes uint64
-}
-
-// Extent returns how much the audit stream holds now.
-func (b *Bus) Extent(ctx context.Context) (Extent, error) {
-	state, err := b.state(ctx)
-	return Extent{First: state.FirstSeq, Last: state.LastSeq, Bytes: state.Bytes}, err
-}
-
-// Trim removes the messages up to a sequence, which the caller knows to be
-// archived. It first adds their spends to the totals, and while there is
-// room it leaves the seals that no writer has seen yet, with what follows them.
-func (b *Bus) Trim(ctx context.Context, through uint64) error {
-	folded, err := b.Fold(ctx)
-	if err != nil {
-		return err
-	}
-	unseen, err := b.seals.read(ctx, b)
-	if err != nil {
-		return err
-	}
-	extent, err := b.Extent(ctx)
-	if err != nil {
-		return err
-	}
-	keepFrom := min(through+1, folded+1, extent.Last)
-	// A full stream takes no new seal, so waiting for one there would never end.
-	roomy := extent.Bytes < uint64(b.audit.CachedInfo().Config.MaxBytes)/2
-	for _, seal := range unseen {
-		if roomy && seal.at >= extent.First {
-			keepFrom = min(keepFrom, seal.at)
-		}
-	}
-	if keepFrom <= max(extent.First, 1) {
-		return nil
-	}
-	ctx, done := b.within(ctx, 10*requestTimeout)
-	defer done()
-	return b.audit.Purge(ctx, jetstream.WithPurgeSequence(keepFrom))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
 	"os"
@@ -42,15 +43,18 @@ func spend(t *testing.T, b *bus.Bus, seq uint64, tokens int64) {
 	lt.Check(t, b.Append(t.Context(), &ledger.Batch{Writer: "w", Last: seq, Lines: []byte("line\n"), Spends: map[string]int64{"orders": tokens}}))
 }
 
+// everything is a position past every message.
+func everything() bus.Position { return bus.Position{Seq: 1 << 40, Time: time.Now().Add(time.Hour)} }
+
 func trimAll(t *testing.T, b *bus.Bus) {
 	t.Helper()
-	lt.Check(t, b.Trim(t.Context(), lt.Must(b.Extent(t.Context()))(t).Last))
+	lt.Check(t, b.Trim(t.Context(), everything(), 0))
 }
 
-// readAll returns the stream's lines from where a sink left off, and acknowledges nothing.
+// readAll returns the stream's lines.
 func readAll(t *testing.T, b *bus.Bus) (text []byte) {
 	t.Helper()
-	sub := lt.Must(b.Subscribe(t.Context(), "test"))(t)
+	sub := lt.Must(b.Subscribe(t.Context(), 1))(t)
 	defer sub.Close()
 	for seq, last := uint64(0), lt.Must(b.Extent(t.Context()))(t).Last; seq < last; {
 		for _, m := range lt.Must(sub.Next(t.Context()))(t) {
@@ -110,7 +114,7 @@ func TestTotalsAreNeverBehindWhileOthersTrim(t *testing.T) {
 	for _, trimmer := range []*bus.Bus{connect(), connect()} {
 		trimmers.Go(func() {
 			for ctx.Err() == nil {
-				if trimmer.Trim(ctx, 1<<40) == nil { // the other may have folded first
+				if trimmer.Trim(ctx, everything(), 0) == nil { // the other may have folded first
 					trims.Add(1)
 				}
 			}
@@ -214,19 +218,56 @@ func TestWritersSharePoliciesAndSeeEverySealThatNoOtherHas(t *testing.T) {
 	}
 }
 
-func TestASubscriptionResumesInOrderAfterItsLastAck(t *testing.T) {
-	b, _ := bustest.Start(t, t.TempDir(), bus.Config{})
-	add := func(seq uint64) {
-		lt.Check(t, b.Append(t.Context(), &ledger.Batch{Writer: "w", Last: seq, Lines: fmt.Append(nil, seq)}))
+func TestArchivedMessagesAreKeptWhileTheyAreYoungAndThereIsRoom(t *testing.T) {
+	b, _ := bustest.Start(t, t.TempDir(), bus.Config{MaxBytes: 8 << 20})
+	var seq uint64
+	add := func(messages int) {
+		for range messages {
+			seq++
+			lt.Check(t, b.Append(t.Context(), &ledger.Batch{Writer: "w", Last: seq, Lines: make([]byte, 100<<10)}))
+		}
 	}
-	add(1)
-	add(2)
-	sub := lt.Must(b.Subscribe(t.Context(), "test"))(t)
-	lt.Check(t, sub.Ack(t.Context(), lt.Must(sub.Next(t.Context()))(t)[0]))
-	sub.Close()
-	add(3)
-	if got, delivered := string(readAll(t, b)), lt.Must(b.Delivered(t.Context(), "test"))(t); got != "23" || delivered != 1 {
-		t.Errorf("read %q after message %d", got, delivered)
+	trim := func(archived uint64, keep time.Duration) bus.Extent {
+		lt.Check(t, b.Trim(t.Context(), bus.Position{Seq: archived, Time: time.Now()}, keep))
+		return lt.Must(b.Extent(t.Context()))(t)
+	}
+	add(10)
+	if extent := trim(seq, time.Hour); extent.First != 1 {
+		t.Errorf("young messages were trimmed: %+v", extent)
+	}
+	time.Sleep(2 * time.Second)
+	add(10)
+	if extent := trim(seq, time.Since(lt.Must(b.TimeOf(t.Context(), 10))(t))-time.Second); extent.First != 11 {
+		t.Errorf("want the ten old ones trimmed: %+v", extent)
+	}
+	add(50)
+	if extent := trim(15, time.Hour); extent.First != 16 {
+		t.Errorf("want what is archived trimmed, and no more: %+v", extent)
+	}
+	if extent := trim(seq, time.Hour); extent.Bytes > extent.Room || extent.Bytes < extent.Room/2 {
+		t.Errorf("want room made, and no more: %+v", extent)
+	}
+}
+
+func TestALeaseHasOneHolderAndFencesTheLast(t *testing.T) {
+	b, _ := bustest.Start(t, t.TempDir(), bus.Config{})
+	sinks := lt.Must(b.Sinks(t.Context()))(t)
+	take := func() (*bus.Lease, uint64) {
+		lease, progress, err := sinks.Take(t.Context(), "siem")
+		lt.Check(t, err)
+		return lease, progress.Through.Seq
+	}
+	first, _ := take()
+	lt.Check(t, first.Commit(t.Context(), bus.Progress{Through: bus.Position{Seq: 7}}))
+	if second, _ := take(); second != nil {
+		t.Fatal("a lease was taken from a holder that answers")
+	}
+	first.Release()
+	if second, seq := take(); second == nil || seq != 7 {
+		t.Fatalf("got lease %v at %d", second, seq)
+	}
+	if err := first.Commit(t.Context(), bus.Progress{}); !errors.Is(err, bus.ErrLeaseLost) {
+		t.Errorf("the last holder's commit: %v", err)
 	}
 }
 
@@ -247,20 +288,63 @@ func TestABacklogIsReadWholeWhereverAPullEnds(t *testing.T) {
 	}
 }
 
-// BenchmarkRebuild reads a budget from b.N messages that were never folded, the worst case.
-func BenchmarkRebuild(b *testing.B) {
-	log, _ := bustest.Start(b, b.TempDir(), bus.Config{})
+// fill stores messages that spend a token each.
+func fill(t testing.TB, b *bus.Bus, messages int) {
+	t.Helper()
 	var writers errgroup.Group
-	writers.SetLimit(16)
-	for i := range b.N {
-		writers.Go(func() error {
-			return log.Append(b.Context(), &ledger.Batch{Writer: fmt.Sprint(i), Last: 1, Lines: make([]byte, 1000), Spends: map[string]int64{"orders": 1}})
+	for writer := range 16 {
+		writers.Go(func() (err error) {
+			for i := writer; i < messages && err == nil; i += 16 {
+				err = b.Append(t.Context(), &ledger.Batch{Writer: fmt.Sprint(writer), Last: uint64(i + 1), Lines: make([]byte, 100), Spends: map[string]int64{"orders": 1}})
+			}
+			return err
 		})
 	}
-	lt.Check(b, writers.Wait())
-	b.ResetTimer()
-	if got := spent(b, log, "orders"); got != int64(b.N) {
-		b.Errorf("%d tokens of %d", got, b.N)
+	lt.Check(t, writers.Wait())
+}
+
+// fleet returns connections to one server that does not sync, so that it is quick to fill.
+func fleet(t testing.TB) (connect func() *bus.Bus) {
+	server := lt.Must(bus.StartUnsyncedServer(t.TempDir()))(t)
+	t.Cleanup(server.Close)
+	return func() *bus.Bus {
+		b := lt.Must(bus.ConnectEmbedded(t.Context(), server.Dial, bus.Config{}))(t)
+		t.Cleanup(b.Close)
+		return b
 	}
-	b.StopTimer()
+}
+
+func keepFolding(t testing.TB, b *bus.Bus) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var folding sync.WaitGroup
+	folding.Go(func() { b.KeepFolding(ctx) })
+	return func() { cancel(); folding.Wait() }
+}
+
+func TestReplicasFoldWhileNoForwarderDoes(t *testing.T) {
+	connect := fleet(t)
+	b := connect()
+	defer keepFolding(t, b)()
+	defer keepFolding(t, connect())()
+	fill(t, b, 10_000)
+	lt.Eventually(t, "a fold", func() bool { return b.Folded(t.Context()) == 10_000 })
+	wantSpent(t, connect(), "after the replicas' folds", 10_000)
+}
+
+var rebuildRecords = flag.Int("rebuild-records", 1_000_000, "the records in the window of BenchmarkRebuild")
+
+// BenchmarkRebuild reads a budget on a new connection, while no forwarder runs.
+// Each record is a message of its own, the worst case. Run it with -benchtime 1x.
+func BenchmarkRebuild(b *testing.B) {
+	connect := fleet(b)
+	replica := connect()
+	stop := keepFolding(b, replica)
+	fill(b, replica, *rebuildRecords)
+	stop()
+	for b.Loop() {
+		if got := spent(b, connect(), "orders"); got != int64(*rebuildRecords) {
+			b.Fatalf("%d tokens of %d", got, *rebuildRecords)
+		}
+	}
+	b.ReportMetric(b.Elapsed().Seconds()/float64(b.N), "s/rebuild")
 }

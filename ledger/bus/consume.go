@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	pullWait = 5 * time.Second
+	pullWait = 2 * time.Second
 	// pullQuiet ends a pull that met its limit of bytes exactly, which the server does not announce.
 	pullQuiet = 200 * time.Millisecond
 )
@@ -49,16 +49,16 @@ func (p *Position) Advance(to Position) {
 
 // Message is one stored batch.
 type Message struct {
+	// Position is zero in a message that was read back from the archive.
 	Position
 	// Lines are consecutive records of one writer, each ending in a newline.
 	Lines []byte
 
 	header nats.Header
-	reply  string
 }
 
 // Subscription reads the audit stream in order, for one goroutine. After an
-// error it must be closed; a new one resumes after the last Ack.
+// error it must be closed.
 type Subscription struct {
 	bus      *Bus
 	consumer string
@@ -68,55 +68,35 @@ type Subscription struct {
 	pulls int
 	// delivered counts the consumer's deliveries, to notice one that was lost.
 	delivered uint64
-	// last is the sequence of the newest message returned.
+	// last is the sequence of the newest message returned, or the one before the first that is wanted.
 	last uint64
 }
 
-func sinkConsumer(sink string) string { return "sink-" + sink }
-
-// Subscribe resumes the durable consumer of a sink, or starts one at the oldest
-// message. One subscription to a sink can make progress at a time.
-func (b *Bus) Subscribe(ctx context.Context, sink string) (*Subscription, error) {
-	ctx, done := b.within(ctx, requestTimeout)
-	defer done()
-	name := sinkConsumer(sink)
-	_, err := b.audit.Consumer(ctx, name)
-	switch {
-	case errors.Is(err, jetstream.ErrConsumerNotFound):
-		_, err = b.audit.CreateConsumer(ctx, jetstream.ConsumerConfig{
-			Durable:       name,
-			AckPolicy:     jetstream.AckAllPolicy,
-			AckWait:       time.Minute,
-			MaxAckPending: -1,
-		})
-	case err == nil:
-		// Without the reset, what a dead reader left unacknowledged would come
-		// later than newer messages.
-		_, err = b.audit.ResetConsumer(ctx, name)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("opening the consumer of sink %s: %w", sink, err)
-	}
-	return b.subscribe(name)
+// Subscribe reads the audit stream from a sequence on. Messages that have been
+// trimmed are passed over, which the reader sees from the sequences.
+func (b *Bus) Subscribe(ctx context.Context, from uint64) (*Subscription, error) {
+	return b.subscribe(ctx, from, false)
 }
 
-// Delivered returns the sequence up to which a sink has acknowledged every message.
-func (b *Bus) Delivered(ctx context.Context, sink string) (uint64, error) {
+// subscribe makes a consumer that keeps nothing. A durable one could not tell
+// where its reader is, since trimming moves it as if it had read the messages.
+func (b *Bus) subscribe(ctx context.Context, from uint64, headersOnly bool) (*Subscription, error) {
 	ctx, done := b.within(ctx, requestTimeout)
 	defer done()
-	consumer, err := b.audit.Consumer(ctx, sinkConsumer(sink))
-	if errors.Is(err, jetstream.ErrConsumerNotFound) {
-		return 0, nil
-	}
+	from = max(from, 1)
+	consumer, err := b.audit.CreateConsumer(ctx, jetstream.ConsumerConfig{
+		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
+		OptStartSeq:       from,
+		AckPolicy:         jetstream.AckNonePolicy,
+		HeadersOnly:       headersOnly,
+		MemoryStorage:     true,
+		Replicas:          1,
+		InactiveThreshold: 30 * time.Second,
+	})
 	if err != nil {
-		return 0, err
+		return nil, fmt.Errorf("reading the audit stream: %w", err)
 	}
-	return consumer.CachedInfo().AckFloor.Stream, nil
-}
-
-func (b *Bus) subscribe(consumer string) (*Subscription, error) {
-	s := &Subscription{bus: b, consumer: consumer, incoming: make(chan *nats.Msg, 2*b.pull.messages+8)}
-	var err error
+	s := &Subscription{bus: b, consumer: consumer.CachedInfo().Name, incoming: make(chan *nats.Msg, 2*b.pull.messages+8), last: from - 1}
 	s.inbox, err = b.conn.ChanSubscribe(b.conn.NewInbox()+".*", s.incoming)
 	return s, err
 }
@@ -148,6 +128,9 @@ func (s *Subscription) Next(ctx context.Context) ([]Message, error) {
 		case <-quiet.C:
 			return messages, nil
 		case <-ctx.Done():
+			if len(messages) > 0 {
+				return messages, nil // the link is slow, and the rest comes with the next pull
+			}
 			return nil, ctx.Err()
 		}
 		if msg.Reply == "" {
@@ -165,9 +148,9 @@ func (s *Subscription) Next(ctx context.Context) ([]Message, error) {
 		if s.delivered++; meta.Sequence.Consumer != s.delivered {
 			return nil, errors.New("a delivery was lost, or went to another reader")
 		}
-		if meta.Sequence.Stream > s.last { // otherwise a redelivery to a slow reader
+		if meta.Sequence.Stream > s.last {
 			s.last = meta.Sequence.Stream
-			messages = append(messages, Message{Position{s.last, meta.Timestamp}, msg.Data, msg.Header, msg.Reply})
+			messages = append(messages, Message{Position{s.last, meta.Timestamp}, msg.Data, msg.Header})
 		}
 	}
 	return messages, nil
@@ -182,15 +165,9 @@ func pullEnd(status nats.Header) error {
 	return fmt.Errorf("reading the audit stream: %s %s", code, description)
 }
 
-// Ack acknowledges a message and all before it.
-func (s *Subscription) Ack(ctx context.Context, through Message) error {
-	ctx, done := s.bus.within(ctx, requestTimeout)
-	defer done()
-	_, err := s.bus.conn.RequestWithContext(ctx, through.reply, []byte("+ACK"))
-	return err
-}
-
 // Close ends the subscription.
 func (s *Subscription) Close() {
 	_ = s.inbox.Unsubscribe() // fails only on a closed connection, which has no subscriptions
+	// No reply is awaited: the server also removes an idle consumer by itself.
+	_ = s.bus.conn.PublishRequest(jetstream.DefaultAPIPrefix+"CONSUMER.DELETE."+auditStream+"."+s.consumer, s.bus.conn.NewInbox(), nil)
 }

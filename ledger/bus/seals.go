@@ -13,7 +13,7 @@ import (
 )
 
 // sealWindow is how many seals back a reader looks. One with more to catch up
-// on skips to the newest, which in a busy fleet has seen the rest.
+// on skips to the newest few, which in a busy fleet have seen the rest.
 const sealWindow = 64
 
 // frontier tracks the stored seals that no later seal covers. It reads the
@@ -51,21 +51,30 @@ func (f *frontier) read(ctx context.Context, b *Bus) ([]storedSeal, error) {
 	if newest == nil {
 		return nil, err
 	}
-	for read := 0; read < sealWindow && f.cursor < newest.Sequence; read++ {
+	err = f.readUpTo(ctx, b, newest.Sequence)
+	if err == nil && f.cursor < newest.Sequence {
+		f.unseen, f.cursor = nil, max(f.cursor, newest.Sequence-sealWindow)
+		err = f.readUpTo(ctx, b, newest.Sequence)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return slices.Clone(f.unseen), nil
+}
+
+// readUpTo reads a window of seals at most.
+func (f *frontier) readUpTo(ctx context.Context, b *Bus, last uint64) error {
+	for read := 0; read < sealWindow && f.cursor < last; read++ {
 		msg, err := b.audit.GetMsg(ctx, f.cursor+1, jetstream.WithGetMsgSubject(sealSubject+"*"))
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			break
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 		f.add(msg)
 	}
-	if f.cursor < newest.Sequence {
-		f.unseen = nil
-		f.add(newest)
-	}
-	return slices.Clone(f.unseen), nil
+	return nil
 }
 
 func (f *frontier) add(msg *jetstream.RawStreamMsg) {

@@ -18,12 +18,16 @@ type Server struct{ nats *server.Server }
 
 // StartServer starts a server that keeps its streams in dir, which no other may be using.
 func StartServer(dir string, logger *slog.Logger) (*Server, error) {
+	return startServer(dir, true, logger)
+}
+
+func startServer(dir string, sync bool, logger *slog.Logger) (*Server, error) {
 	s, err := server.NewServer(&server.Options{
 		DontListen: true,
 		NoSigs:     true,
 		JetStream:  true,
 		StoreDir:   dir,
-		SyncAlways: true,
+		SyncAlways: sync,
 		// The default is a share of the free space, and a stream whose limit is
 		// above that cannot be opened, however little it holds.
 		JetStreamMaxStore: 1 << 50,

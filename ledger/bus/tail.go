@@ -87,7 +87,7 @@ func (b *Bus) withTail(ctx context.Context, use func(*tail)) error {
 func (t *tail) refresh(ctx context.Context, b *Bus) error {
 	for skipped := false; ; {
 		var stored checkpoint
-		revision, err := b.load(ctx, checkpointSubject, &stored)
+		revision, err := b.load(ctx, b.totals, checkpointSubject, &stored)
 		if err != nil {
 			return err
 		}
@@ -106,33 +106,29 @@ func (t *tail) refresh(ctx context.Context, b *Bus) error {
 
 // scan reads the headers of the new messages, and reports whether some were gone.
 func (t *tail) scan(ctx context.Context, b *Bus) (skipped bool, err error) {
-	state, err := b.state(ctx)
+	extent, err := b.Extent(ctx)
 	if err != nil {
 		return false, err
 	}
 	next := t.read.Through.Seq + 1
-	if state.FirstTime.After(t.read.Through.Time) {
-		next = min(next, state.FirstSeq) // the stream may have been made again
+	if extent.Remade(t.read.Through) {
+		next = extent.First
 	}
-	if state.Msgs == 0 || next > state.LastSeq {
+	if extent.Bytes == 0 || next > extent.Last {
 		return false, nil
 	}
-	sub, err := b.subscribeToHeaders(ctx, next)
+	sub, err := b.subscribe(ctx, next, true)
 	if err != nil {
 		return false, err
 	}
-	defer func() {
-		sub.Close()
-		// No reply is awaited: the server also removes an idle consumer by itself.
-		_ = b.conn.PublishRequest(jetstream.DefaultAPIPrefix+"CONSUMER.DELETE."+auditStream+"."+sub.consumer, b.conn.NewInbox(), nil)
-	}()
-	for next <= state.LastSeq {
+	defer sub.Close()
+	for next <= extent.Last {
 		messages, err := sub.Next(ctx)
 		if err != nil {
 			return false, err
 		}
 		if len(messages) == 0 {
-			return false, fmt.Errorf("messages %d to %d of the stream did not come", next, state.LastSeq)
+			return false, fmt.Errorf("messages %d to %d of the stream did not come", next, extent.Last)
 		}
 		for _, m := range messages {
 			skipped = skipped || m.Seq != next
@@ -141,24 +137,6 @@ func (t *tail) scan(ctx context.Context, b *Bus) (skipped bool, err error) {
 		}
 	}
 	return skipped, nil
-}
-
-func (b *Bus) subscribeToHeaders(ctx context.Context, from uint64) (*Subscription, error) {
-	ctx, done := b.within(ctx, requestTimeout)
-	defer done()
-	consumer, err := b.audit.CreateConsumer(ctx, jetstream.ConsumerConfig{
-		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
-		OptStartSeq:       from,
-		AckPolicy:         jetstream.AckNonePolicy,
-		HeadersOnly:       true,
-		MemoryStorage:     true,
-		Replicas:          1,
-		InactiveThreshold: 30 * time.Second,
-	})
-	if err != nil {
-		return nil, err
-	}
-	return b.subscribe(consumer.CachedInfo().Name)
 }
 
 func (t *tail) add(m Message) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -61,7 +62,7 @@ func (b *Bus) Spent(ctx context.Context, key string, since time.Time) ([]Spent, 
 	}
 	// The total is read after the tail, so it has whatever was folded and trimmed meanwhile.
 	var sum total
-	if _, err := b.load(ctx, budgetSubject+budget, &sum); err != nil {
+	if _, err := b.load(ctx, b.totals, budgetSubject+budget, &sum); err != nil {
 		return nil, err
 	}
 	sum.add(recent, since)
@@ -92,7 +93,7 @@ func (b *Bus) Fold(ctx context.Context) (uint64, error) {
 	for budget, recent := range spends {
 		budgets.Go(func() error {
 			var sum total
-			revision, err := b.load(groupCtx, budgetSubject+budget, &sum)
+			revision, err := b.load(groupCtx, b.totals, budgetSubject+budget, &sum)
 			if err != nil || !sum.add(recent, oldest) {
 				return err
 			}
@@ -109,14 +110,35 @@ func (b *Bus) Fold(ctx context.Context) (uint64, error) {
 	return next.Through.Seq, nil
 }
 
-// load decodes a value of the totals stream and returns its revision, 0 if there is none.
-func (b *Bus) load(ctx context.Context, subject string, value any) (uint64, error) {
-	msg, err := b.lastOn(ctx, b.totals, subject)
+// foldAfter is how many messages a replica lets wait for a forwarder's fold.
+const foldAfter = 10_000
+
+// KeepFolding folds whenever no forwarder has for a while, so that a budget is
+// rebuilt quickly also while none runs. It returns when the context ends.
+func (b *Bus) KeepFolding(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Second + rand.N(2*time.Second)): // so that replicas seldom fold at once
+		}
+		var stored checkpoint
+		_, loadErr := b.load(ctx, b.totals, checkpointSubject, &stored)
+		extent, err := b.Extent(ctx)
+		if loadErr == nil && err == nil && (extent.Remade(stored.Through) || extent.Last >= stored.Through.Seq+foldAfter) {
+			_, _ = b.Fold(ctx) // another replica was first, or the next round tries again
+		}
+	}
+}
+
+// load decodes the value on a subject and returns its revision, 0 if there is none.
+func (b *Bus) load(ctx context.Context, stream jetstream.Stream, subject string, value any) (uint64, error) {
+	msg, err := b.lastOn(ctx, stream, subject)
 	if msg == nil {
 		return 0, err
 	}
 	if err := json.Unmarshal(msg.Data, value); err != nil {
-		return 0, fmt.Errorf("%s in stream %s is damaged: %w", subject, totalsStream, err)
+		return 0, fmt.Errorf("%s in stream %s is damaged: %w", subject, stream.CachedInfo().Config.Name, err)
 	}
 	return msg.Sequence, nil
 }

@@ -1,0 +1,117 @@
+package cmd
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/sluice/sluice/cmd/sinks"
+	"github.com/sluice/sluice/forwarder"
+	"github.com/sluice/sluice/ledger/bus"
+)
+
+type replayOptions struct {
+	stateOptions
+	sinkOptions
+	nats        natsOptions
+	sink        string
+	fromArchive bool
+	span        forwarder.Span
+}
+
+func replayCommand() *cli.Command {
+	var o replayOptions
+	return &cli.Command{
+		Name:      "replay",
+		Usage:     "send a sink the records that it rejected, or those of the archive",
+		ArgsUsage: "[DIR]",
+		Description: "DIR is the archive for --from-archive; the default is the one in use. It exits 1 if any record is rejected.\n\n" +
+			"Example: sluice audit replay --config forward.yaml --sink siem --from-archive --since 7d",
+		Flags: slices.Concat(o.stateOptions.flags(), o.nats.flags(), o.sinkOptions.flags("config"), []cli.Flag{
+			&cli.StringFlag{Name: "sink", Usage: "the sink's `NAME`", Destination: &o.sink},
+			&cli.BoolFlag{Name: "from-archive", Usage: "send the archive's records, not the dead letters", Destination: &o.fromArchive, DisableDefaultText: true},
+			momentFlag("since", "only the archive's records from this `TIME` on", &o.span.Since),
+			momentFlag("until", "only the archive's records before this `TIME`", &o.span.Until),
+		}),
+		Action: o.run,
+	}
+}
+
+func (o *replayOptions) run(c *cli.Context) (err error) {
+	args, err := positional(c, 0, 1)
+	if err != nil {
+		return err
+	}
+	if o.span.Dir = args[0]; !o.fromArchive && o.span != (forwarder.Span{}) {
+		return misusef("DIR, --since and --until select records of the archive: add --from-archive")
+	}
+	specs, err := o.specs()
+	if err != nil {
+		return err
+	}
+	spec, err := o.choose(specs)
+	if err != nil {
+		return err
+	}
+	rt := sinks.Runtime{Logger: o.logger(c)}
+	if o.nats.remote.URL == "" {
+		store, err := o.attach(c)
+		if err != nil {
+			return err
+		}
+		return errors.Join(o.replay(c, store.Bus(), store.ArchiveDir(), spec, rt), store.Close())
+	}
+	if rt.Bus, err = o.nats.connect(c.Context, rt.Logger); err != nil {
+		return err
+	}
+	defer rt.Bus.Close()
+	dir := ""
+	if i := slices.IndexFunc(specs, isDisk); i >= 0 {
+		dir = specs[i].Dir()
+	}
+	return o.replay(c, rt.Bus, dir, spec, rt)
+}
+
+func (o *replayOptions) choose(specs []*sinks.Spec) (*sinks.Spec, error) {
+	var names []string
+	for _, spec := range specs {
+		if spec.Name == o.sink && isDisk(spec) {
+			return nil, misusef("sink %s is an archive, which takes records in their order only: copy the segments instead", o.sink)
+		} else if spec.Name == o.sink {
+			return spec, nil
+		} else if !isDisk(spec) {
+			names = append(names, spec.Name)
+		}
+	}
+	if names == nil {
+		return nil, misusef("there is no sink to replay to: pass the --config that names it")
+	}
+	return nil, misusef("--sink must be one of %s%s", strings.Join(names, ", "), didYouMean(o.sink, names))
+}
+
+func (o *replayOptions) replay(c *cli.Context, b *bus.Bus, archiveDir string, spec *sinks.Spec, rt sinks.Runtime) (err error) {
+	if o.span.Dir == "" {
+		o.span.Dir = archiveDir
+	}
+	if o.fromArchive && o.span.Dir == "" {
+		return misusef("the file has no sink of type disk: pass the archive's DIR")
+	}
+	route, err := spec.Open(rt)
+	if err != nil {
+		return misuse(err)
+	}
+	var result forwarder.Replayed
+	if o.fromArchive {
+		result, err = forwarder.Backfill(c.Context, b, route, o.span, rt.Logger)
+	} else {
+		result, err = forwarder.Resend(c.Context, b, route, rt.Logger)
+	}
+	fmt.Fprintf(c.App.Writer, "%s: %d records delivered, %d rejected and kept as dead letters\n", spec.Name, result.Delivered, result.Rejected)
+	if err = errors.Join(err, route.Close()); err == nil && result.Rejected > 0 {
+		return errReported
+	}
+	return err
+}

@@ -1,0 +1,190 @@
+package sinks
+
+import (
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/sluice/sluice/forwarder"
+	"github.com/sluice/sluice/forwarder/ocsf"
+	"github.com/sluice/sluice/ledger/bus"
+)
+
+var (
+	validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$`)
+	pathKeys  = []string{"dir", "path", "ca", "creds"}
+)
+
+// Spec is one sink as it is configured.
+type Spec struct {
+	Name, Type string
+	// Fluid is true of a sink that FLUID's variables configure.
+	Fluid bool
+
+	values  map[string]string
+	filter  *forwarder.Filter
+	format  forwarder.Format
+	timeout time.Duration
+	tls     *tls.Config
+	open    opener
+}
+
+// Runtime is what a sink needs of the process that it runs in.
+type Runtime struct {
+	// Bus is nil in embedded mode, whose server no consumer can reach.
+	Bus       *bus.Bus
+	Retention time.Duration
+	Logger    *slog.Logger
+}
+
+// Dir is a disk sink's directory.
+func (s *Spec) Dir() string { return s.values["dir"] }
+
+// Open makes the sink, which connects when it is first used.
+func (s *Spec) Open(rt Runtime) (forwarder.Route, error) {
+	route, err := s.open(s, rt)
+	if err != nil {
+		return route, fmt.Errorf("sink %s: %w", s.Name, err)
+	}
+	if route.Name = s.Name; s.filter != nil {
+		route.Wants = s.filter.Wants
+	}
+	return route, nil
+}
+
+// Variant differs between sinks that go to different places or want different records.
+func (s *Spec) Variant() string {
+	v := s.values
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", []string{s.Type, v["url"], v["dsn"], v["dir"], v["path"], v["index"], v["tenant"], v["format"]}, s.filterOrAll()))
+	return fmt.Sprintf("%x", sum[:8])
+}
+
+func (s *Spec) filterOrAll() forwarder.Filter {
+	if s.filter == nil {
+		return forwarder.Filter{}
+	}
+	return *s.filter
+}
+
+// String describes the sink without anything that may be a secret.
+func (s *Spec) String() string {
+	text := s.Name + ": " + s.Type
+	for _, key := range []string{"dir", "path", "index", "format"} {
+		if value := s.values[key]; value != "" {
+			text += ", " + key + " " + value
+		}
+	}
+	f := s.filterOrAll()
+	for i, list := range filterLists(&f) {
+		if len(*list) > 0 {
+			text += ", " + filterKeys[i] + " " + strings.Join(*list, " or ")
+		}
+	}
+	return text
+}
+
+func (r reader) spec(node *yaml.Node) (*Spec, error) {
+	found, err := fields(node, "a sink")
+	if err != nil {
+		return nil, err
+	}
+	s := &Spec{values: map[string]string{}}
+	kind, err := r.kind(s, node, found)
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range slices.Sorted(maps.Keys(found)) {
+		if err := r.set(s, key, found[key]); err != nil {
+			return nil, err
+		}
+	}
+	for _, key := range append([]string{"name"}, kind.required...) {
+		if s.values[key] == "" {
+			return nil, at(node, "a %s sink needs the key %q", s.Type, key)
+		}
+	}
+	s.Name, s.open = s.values["name"], kind.open
+	if kind.check != nil {
+		err = kind.check(s)
+	} else if route, openErr := s.open(s, Runtime{Logger: slog.New(slog.DiscardHandler)}); openErr != nil {
+		err = openErr
+	} else {
+		err = route.Close()
+	}
+	if err != nil {
+		return nil, at(node, "sink %s: %w", s.Name, err)
+	}
+	return s, nil
+}
+
+// kind finds a sink's type, and refuses the keys that it does not have.
+func (r reader) kind(s *Spec, node *yaml.Node, found map[string]*field) (k kind, err error) {
+	common, types := []string{"name", "type"}, slices.Sorted(maps.Keys(kinds))
+	if found["type"] == nil {
+		for _, k := range kinds {
+			common = slices.Concat(common, k.required, k.optional)
+		}
+		if err := onlyKeys(found, "a sink", slices.Compact(slices.Sorted(slices.Values(common)))); err != nil {
+			return k, err
+		}
+		return k, at(node, `a sink needs the key "type": %s`, hint("", types))
+	}
+	if s.Type, err = r.text("type", found["type"]); err != nil {
+		return k, err
+	}
+	k, known := kinds[s.Type]
+	if !known {
+		return k, at(found["type"], "there is no type %q: %s", leadingWord(s.Type), hint(s.Type, types))
+	}
+	return k, onlyKeys(found, "a "+s.Type+" sink", slices.Concat(common, k.required, k.optional))
+}
+
+func (r reader) set(s *Spec, key string, node *yaml.Node) error {
+	if key == "filter" {
+		filter, err := r.filter(node)
+		s.filter = &filter
+		return err
+	}
+	value, err := r.text(key, node)
+	if err != nil {
+		return err
+	}
+	if slices.Contains(pathKeys, key) {
+		value = r.path(value)
+	}
+	switch s.values[key] = value; key {
+	case "name":
+		if !validName.MatchString(value) || strings.HasPrefix(value, fluidPrefix) {
+			return at(node, "a name is up to 63 letters, digits, - and _, and begins with neither of those two nor with %s", fluidPrefix)
+		}
+	case "format":
+		if formats := []string{"sluice", "ocsf"}; !slices.Contains(formats, value) {
+			return at(node, "there is no such format: %s", hint(value, formats))
+		} else if value == "ocsf" {
+			s.format = ocsf.Format
+		}
+	case "timeoutSeconds":
+		seconds, err := strconv.ParseFloat(value, 64)
+		if err != nil || !(seconds >= 0.001 && seconds <= 600) {
+			return at(node, "timeoutSeconds must be a number above zero and up to 600, in digits alone")
+		}
+		s.timeout = time.Duration(seconds * float64(time.Second))
+	case "ca":
+		content, err := os.ReadFile(value)
+		if s.tls = (&tls.Config{RootCAs: x509.NewCertPool()}); err != nil || !s.tls.RootCAs.AppendCertsFromPEM(content) {
+			return at(node, "ca must name a file of certificates in PEM form, and %.200s is none", value)
+		}
+	}
+	return nil
+}
