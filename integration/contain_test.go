@@ -1,10 +1,15 @@
 package integration
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
+	"sync"
 	"syscall"
 	"testing"
+
+	"github.com/sluice/sluice/integration/servers"
 )
 
 // scratchFolders are those that the site's processes have in its temporary folder.
@@ -35,6 +40,50 @@ func TestLoadedDataDoesNotOutlastACrash(t *testing.T) {
 	check(t, os.Remove(link))
 	check(t, os.Remove(kept))
 	wantEqual(t, "folders after the next start", len(s.scratchFolders()), 0)
+}
+
+// children are the processes that work in the site's temporary folder.
+func (s *site) children() (found []string) {
+	for _, link := range must(filepath.Glob("/proc/[0-9]*/cwd"))(s.t) {
+		if cwd, _ := os.Readlink(link); strings.HasPrefix(cwd, s.Env["TMPDIR"]) {
+			found = append(found, filepath.Dir(link))
+		}
+	}
+	return found
+}
+
+func TestFreeSQLFailsAloneAndEndsWithTheGateway(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, map[string]string{
+		"TMPDIR": t.TempDir(), "SLUICE_DUCKDB_MEMORY_MB": "192", "FLUID_MCP_CIRCUIT_THRESHOLD": "1", "SLUICE_QUERY_TIMEOUT_SECONDS": "600",
+	})
+	gateway := s.serve(s.ordersContract(inCSV, ""), "--allow-sql")
+	var slow sync.WaitGroup
+	defer slow.Wait()
+	defer gateway.Stop(syscall.SIGKILL)
+	slow.Go(func() {
+		const endless = `{"sql":"SELECT sum(a.id + b.id + c.id + d.id + e.id) AS n FROM orders a, orders b, orders c, orders d, orders e"}`
+		if got, err := (servers.Client{URL: gateway.URL}).Call(t.Context(), "query_sql", endless); err == nil {
+			t.Errorf("the endless statement gave %s", got.Text)
+		}
+	})
+	eventually(t, "the endless statement runs", func() bool { return len(s.children()) == 1 })
+
+	greedy, other := client{}.overHTTP(t, gateway.URL), client{}.overHTTP(t, gateway.URL)
+	for _, args := range []string{
+		`{"sql":"SELECT max(length(repeat(tenant, %d))) FROM orders"}`,
+		`{"sql":"WITH RECURSIVE r(s) AS (SELECT min(tenant) FROM orders UNION ALL SELECT s || s FROM r WHERE length(s) < %d) SELECT max(length(s)) FROM r"}`,
+	} {
+		greedy.answer("query_sql", fmt.Sprintf(args, 10))
+		if got := greedy.call("query_sql", fmt.Sprintf(args, 400_000_000)); got.Error == "" || got.Error == "EngineUnavailable" {
+			t.Errorf("%s gave %s", args, got.text)
+		}
+		other.wantRows("query_sql", `{"sql":"SELECT count(*) AS n FROM orders"}`, `[{"n":500}]`)
+		other.answer("sample", `{}`)
+	}
+
+	gateway.Stop(syscall.SIGKILL)
+	eventually(t, "the children have ended, busy or idle", func() bool { return len(s.children()) == 0 })
 }
 
 func TestAPostgresStatementEndsWithAKilledGateway(t *testing.T) {
