@@ -46,7 +46,7 @@ type API struct {
 	Header map[string]string
 	// Records and Bytes are the limits of forwarder.Receiver.
 	Records, Bytes int
-	// MaxBody, if set, is the size past which several records are split without asking.
+	// MaxBody is the size past which several records are split without asking.
 	MaxBody int
 }
 
@@ -130,6 +130,10 @@ func (e *Endpoint) Post(ctx context.Context, body []byte, header http.Header) (R
 	// The status stands without the body. A sink that needs the body finds it cut short.
 	reply.Body, _ = io.ReadAll(io.LimitReader(response.Body, maxReply))
 	err = Classify(reply.Status)
+	// This is how servers answer plain HTTP on a TLS port, whatever the records are.
+	if reply.Status == http.StatusBadRequest && e.URL.Scheme == "http" && bytes.Contains(reply.Body, []byte("HTTPS")) {
+		return reply, fmt.Errorf("the receiver wants https: %w", forwarder.ErrBadSetup)
+	}
 	if pause := retryAfter(response.Header.Get("Retry-After"), time.Now()); err != nil && pause > 0 {
 		err = forwarder.Later{Err: err, Pause: min(pause, maxRetryAfter)}
 	}
