@@ -18,8 +18,10 @@ lint: $(LINT)
 	go vet ./...
 	$(LINT) run ./...
 
-bench: build servers
-	go run ./integration/bench -sluice bin/sluice
+# ONLY names sections, as in `make bench ONLY="start peer"`.
+bench: build
+	@sh integration/servers/install.sh bench
+	go run ./integration/bench -sluice bin/sluice $(ONLY)
 
 servers:
 	@sh integration/servers/install.sh

@@ -35,6 +35,7 @@ type section struct {
 var sections = []section{
 	{"start", "Time from process start to the first answer over stdio", firstAnswer},
 	{"http", "One embedded gateway over HTTP: JWT, row filter, masks, rate, budget, synced records", embeddedThroughput},
+	{"peer", "A replica with all governance on, beside MCP Toolbox with none", sideBySide},
 }
 
 func main() {

@@ -15,6 +15,8 @@ type Client struct {
 	URL string
 	// Token is a bearer token, or empty.
 	Token string
+	// TraceID, if set, is 32 hex digits that the call's record will have.
+	TraceID string
 }
 
 var transport = &http.Transport{MaxIdleConnsPerHost: 1024, DisableCompression: true}
@@ -36,6 +38,9 @@ func (c Client) Call(ctx context.Context, tool, arguments string) (Reply, error)
 	request.Header.Set("Accept", "application/json, text/event-stream")
 	if c.Token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.Token)
+	}
+	if c.TraceID != "" {
+		request.Header.Set("Traceparent", "00-"+c.TraceID+"-0000000000000001-00")
 	}
 	response, err := transport.RoundTrip(request)
 	if err != nil {

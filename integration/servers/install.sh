@@ -66,3 +66,7 @@ fi
 
 from_npm conformance @modelcontextprotocol/conformance@0.2.0-alpha.11
 from_npm chdb chdb@3.4.0
+
+if [ "${1:-}" = bench ]; then
+	from_npm toolbox "@toolbox-sdk/server-$(node -p '`${process.platform}-${process.arch}`')@1.12.0"
+fi

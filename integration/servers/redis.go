@@ -79,6 +79,9 @@ func (r *Redis) Close() error {
 	return os.RemoveAll(r.dir)
 }
 
+// Process is the running server.
+func (r *Redis) Process() *Process { return r.process }
+
 // URL is the server's address as Sluice takes it.
 func (r *Redis) URL() string { return "redis://" + Address(r.Port) }
 
