@@ -32,6 +32,16 @@ type Limiter interface {
 	// also undoes a Charge that took effect but returned an error. Ids are kept
 	// for a short while only: a late repeat is charged, and a late refund is lost.
 	Refund(ctx context.Context, id string, charges []Charge, charged Verdict) error
+	// Peek returns the level of each rate, then of each budget. It counts nothing.
+	Peek(ctx context.Context, rates []Rate, budgets []Budget) ([]Level, error)
+}
+
+// Level is what counts against a rate or a budget just now.
+type Level struct {
+	Used int64
+	// SomeFreed and AllFreed are how long it is until the first and the last of
+	// that stops counting. They are zero when nothing is used.
+	SomeFreed, AllFreed time.Duration
 }
 
 // Rate admits at most Limit calls in any Window.

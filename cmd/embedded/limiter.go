@@ -73,3 +73,11 @@ func (s sharedLimiter) Refund(ctx context.Context, id string, charges []limiter.
 	})
 	return err
 }
+
+func (s sharedLimiter) Peek(ctx context.Context, rates []limiter.Rate, budgets []limiter.Budget) (levels []limiter.Level, err error) {
+	_, err = s.ask(ctx, func(ctx context.Context, l limiter.Limiter) (_ limiter.Verdict, err error) {
+		levels, err = l.Peek(ctx, rates, budgets)
+		return limiter.Verdict{}, err
+	})
+	return levels, err
+}

@@ -36,7 +36,7 @@ func InProcess(start func(t *testing.T, history limiter.History, now func() time
 
 // Run runs the suite. Its tests run in parallel, each on a Backend of its own.
 func Run(t *testing.T, open Open) {
-	for _, tests := range []map[string]func(*world){rateTests, budgetTests, rebuildTests, breakerTests} {
+	for _, tests := range []map[string]func(*world){rateTests, budgetTests, rebuildTests, breakerTests, peekTests} {
 		for name, test := range tests {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()

@@ -183,9 +183,23 @@ local function heartbeat()
   return pack(RESULT, ADMITTED, 0, 0, redis.call('ZCARD', replicas), 0)
 end
 
+local function peek(read, span)
+  local result = {pack(RESULT, ADMITTED, 0, 0, 0, 3 * count)}
+  for i = 1, count do
+    local w, length = read(keys[i]), span or amounts[i]
+    local total = used(w, length)
+    result[i + 1] = pack('<ddd', total, waitFor(w, length, max(0, total - 1), 0), waitFor(w, length, 0, 0))
+  end
+  return table.concat(result)
+end
+
+local function peekRates() return peek(rate) end
+
+local function peekBudgets() return anyLost() and IS_LOST or peek(budget, DAY) end
+
 local operations = {
   take, check, outage, probeFailed, probePassed, probeAbandoned, charge, confirm, refund,
-  claim, install, showBudget, showBreaker, heartbeat,
+  claim, install, showBudget, showBreaker, heartbeat, peekRates, peekBudgets,
 }
 
 -- A replica has one batch out at a time, so its last reply is all that a retry

@@ -99,7 +99,7 @@ func (l *Limiter) Take(ctx context.Context, rates []limiter.Rate) (limiter.Verdi
 	}
 	take := &op{kind: opTake, items: make([]item, 0, len(rates))}
 	for _, rate := range rates {
-		take.include(item{key: key{rateSpace, rate.Key, rate.Window}, limit: float64(rate.Limit), amount: micros(rate.Window)})
+		take.include(rateItem(rate))
 	}
 	r, err := l.link.do(ctx, take)
 	if !errors.Is(err, ErrUnavailable) {
@@ -110,6 +110,10 @@ func (l *Limiter) Take(ctx context.Context, rates []limiter.Rate) (limiter.Verdi
 		shares[i].Limit = min(rate.Limit, max(rate.Limit/replicas, 1))
 	}
 	return l.local.Take(ctx, shares)
+}
+
+func rateItem(rate limiter.Rate) item {
+	return item{key: key{rateSpace, rate.Key, rate.Window}, limit: float64(rate.Limit), amount: micros(rate.Window)}
 }
 
 // include adds an item. One whose key is there already can only lower its limit.

@@ -76,6 +76,8 @@ const (
 	opShowBudget
 	opShowBreaker
 	opHeartbeat
+	opPeekRates
+	opPeekBudgets
 )
 
 type op struct {
@@ -109,7 +111,7 @@ type result struct {
 	code       code
 	position   int
 	wait, used float64
-	// epochs are eight bytes each.
+	// epochs are eight bytes each. A peek has three numbers for each item in their place.
 	epochs string
 }
 

@@ -28,23 +28,27 @@ func NewClient(conn net.Conn) *Client { return &Client{rpc.NewClient(conn)} }
 // Close ends the connection and the calls in progress.
 func (c *Client) Close() error { return c.rpc.Close() }
 
-// call returns when ctx ends, even if the peer has stopped reading. The request
-// may be sent after that, so it must share no slice with the caller.
 func (c *Client) call(ctx context.Context, method string, r *request) (limiter.Verdict, error) {
+	return ask[limiter.Verdict](ctx, c, method, r)
+}
+
+// ask returns when ctx ends, even if the peer has stopped reading. The request
+// may be sent after that, so it must share no slice with the caller.
+func ask[R any](ctx context.Context, c *Client, method string, r *request) (R, error) {
+	var none, reply R
 	if err := ctx.Err(); err != nil {
-		return limiter.Verdict{}, err
+		return none, err
 	}
-	var verdict limiter.Verdict
 	done := make(chan error, 1)
-	go func() { done <- c.rpc.Call(serviceName+"."+method, r, &verdict) }()
+	go func() { done <- c.rpc.Call(serviceName+"."+method, r, &reply) }()
 	select {
 	case <-ctx.Done():
-		return limiter.Verdict{}, ctx.Err()
+		return none, ctx.Err()
 	case err := <-done:
 		if _, answered := errors.AsType[rpc.ServerError](err); err != nil && !answered {
-			return limiter.Verdict{}, fmt.Errorf("%w: %w", ErrDisconnected, err)
+			return none, fmt.Errorf("%w: %w", ErrDisconnected, err)
 		}
-		return verdict, err
+		return reply, err
 	}
 }
 
@@ -81,4 +85,9 @@ func (c *Client) Confirm(ctx context.Context, id string, charges []limiter.Charg
 func (c *Client) Refund(ctx context.Context, id string, charges []limiter.Charge, charged limiter.Verdict) error {
 	_, err := c.call(ctx, "Refund", &request{ID: id, Charges: slices.Clone(charges), Verdict: charged})
 	return err
+}
+
+// Peek implements limiter.Limiter.
+func (c *Client) Peek(ctx context.Context, rates []limiter.Rate, budgets []limiter.Budget) ([]limiter.Level, error) {
+	return ask[[]limiter.Level](ctx, c, "Peek", &request{Rates: slices.Clone(rates), Budgets: slices.Clone(budgets)})
 }

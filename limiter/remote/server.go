@@ -85,3 +85,8 @@ func (s service) Confirm(r *request, verdict *limiter.Verdict) (err error) {
 func (s service) Refund(r *request, _ *limiter.Verdict) error {
 	return s.limiter.Refund(s.ctx, r.ID, r.Charges, r.Verdict)
 }
+
+func (s service) Peek(r *request, levels *[]limiter.Level) (err error) {
+	*levels, err = s.limiter.Peek(s.ctx, r.Rates, r.Budgets)
+	return err
+}

@@ -5,6 +5,8 @@ package window
 import (
 	"slices"
 	"time"
+
+	"github.com/sluice/sluice/limiter"
 )
 
 // parts is how many buckets a span is cut into.
@@ -86,4 +88,10 @@ func (w *Window) Wait(now, limit, need int64) time.Duration {
 		wait = w.span - (now - w.buckets[i].Newest)
 	}
 	return time.Duration(wait)
+}
+
+// Level says what counts, and for how long.
+func (w *Window) Level(now int64) limiter.Level {
+	used := w.Used(now)
+	return limiter.Level{Used: used, SomeFreed: w.Wait(now, max(0, used-1), 0), AllFreed: w.Wait(now, 0, 0)}
 }
