@@ -26,6 +26,8 @@ type Dialect struct {
 	// Fence ends a subquery so that nothing outside it is evaluated on a row
 	// that its WHERE clause drops.
 	Fence string
+	// FreeSQL is nil for an engine that cannot run a caller's own statements.
+	FreeSQL *FreeSQL
 }
 
 // Postgres is PostgreSQL 11 or later.
@@ -37,6 +39,7 @@ var Postgres = &Dialect{
 	Pseudonym:   "left(encode(sha256(decode(%[3]s, 'hex') || sha256(decode(%[2]s, 'hex') || convert_to(%[1]s, 'UTF8'))), 'hex'), 32)",
 	Truncate:    "DATE_TRUNC('%s', (%s) + INTERVAL '0')", // a bare date would be given a zone
 	Fence:       "OFFSET 0",
+	FreeSQL:     postgresSQL,
 }
 
 // DuckDB is DuckDB 2.
@@ -48,6 +51,7 @@ var DuckDB = &Dialect{
 	Pseudonym:   "left(sha256(unhex(%[3]s) || unhex(sha256(unhex(%[2]s) || encode(%[1]s)))), 32)",
 	Truncate:    "DATE_TRUNC('%s', %s)",
 	Fence:       "OFFSET 0",
+	FreeSQL:     duckDBSQL,
 }
 
 func doubleQuoted(name string) string {

@@ -18,7 +18,7 @@ const (
 )
 
 // Names are FLUID's data tools, which an operator may allow or deny.
-var Names = []string{describeTool, sampleTool, queryTool, "query_sql"}
+var Names = []string{describeTool, sampleTool, queryTool, sqlTool}
 
 // Guide tells an agent how to use the tools.
 const Guide = "This server gives read-only access to data under a contract. Call describe first: it lists the columns, " +
@@ -43,6 +43,9 @@ func Tools(catalog *gateway.Catalog, options Options) []gateway.Tool {
 	tools := []gateway.Tool{k.describe(), k.sample()}
 	if slices.ContainsFunc(catalog.Entries(), func(e *gateway.Entry) bool { return HasSemantics(e.Expose) }) {
 		tools = append(tools, k.query())
+	}
+	if options.AllowSQL {
+		tools = append(tools, k.querySQL())
 	}
 	return tools
 }
