@@ -48,8 +48,9 @@ func tamper(lines []string, edit uint64) []string {
 
 // inPeriod returns a writer's lines that are dated in a range, and the lowest seq that it has at all.
 func inPeriod(text, writer string, p period) (lines []string, lowest uint64) {
-	for line := range Lines(strings.NewReader(text)) {
-		r, err := Parse(line)
+	for line := range strings.Lines(text) {
+		line = strings.TrimRight(strings.TrimPrefix(line, "\ufeff"), "\r\n")
+		r, err := Parse([]byte(line))
 		if err != nil || string(r.Writer) != writer {
 			continue
 		}
@@ -57,7 +58,7 @@ func inPeriod(text, writer string, p period) (lines []string, lowest uint64) {
 			lowest = r.Seq
 		}
 		if p.includes(r.Timestamp) {
-			lines = append(lines, string(line))
+			lines = append(lines, line)
 		}
 	}
 	return lines, lowest

@@ -68,7 +68,8 @@ func (v *verifier) placeLate(c *chainState, r Record, sum hash) {
 	} else if r.Seq == c.Last {
 		c.rival = sum
 	}
-	if v.inRange || hole.matters {
+	// A record that turns up in an excused start shows that the rest of that did not expire.
+	if v.inRange || hole.matters || hole.excused {
 		v.blame(c, p)
 	} else if r.Seq >= c.stretch.from {
 		v.fault(c, p.Fault, p.From, p.To, p.Detail)

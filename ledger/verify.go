@@ -239,8 +239,8 @@ func (v *verifier) fault(c *chainState, fault Fault, from, to uint64, detail str
 	p := Problem{fault, c.Writer, from, to, v.line, detail}
 	if c.stretch.matters {
 		v.blame(c, p)
-	} else if held := c.stretch.held; !continues(held, p) && len(held) < maxProblems {
-		c.stretch.held = append(held, p)
+	} else if !continues(c.stretch.held, p) && len(c.stretch.held) < maxProblems {
+		c.stretch.held = append(c.stretch.held, p)
 	}
 }
 
