@@ -4,15 +4,20 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"log/slog"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/sluice/sluice/cmd/sinks"
+	"github.com/sluice/sluice/forwarder"
 	"github.com/sluice/sluice/forwarder/archive"
 	"github.com/sluice/sluice/forwarder/clickhouse"
 	"github.com/sluice/sluice/forwarder/usage"
+	"github.com/sluice/sluice/ledger/bus"
 )
 
 // clickhouseDSN has no flag, because it holds a password.
@@ -41,6 +46,8 @@ func checkRange(since, until time.Time) error {
 
 type usageOptions struct {
 	stateOptions
+	sinks  sinkOptions
+	sink   string
 	by     []string
 	query  usage.Query
 	asJSON bool
@@ -58,6 +65,8 @@ func usageCommand() *cli.Command {
 			setting{name: "by", usage: "a `LIST` of model, tenant, subject, product, expose, tool, use_case, claim:NAME, hour, day"}.list(&o.by),
 			momentFlag("since", "count calls from this `TIME` on (default: all)", &o.query.Since),
 			momentFlag("until", "count calls before this `TIME`", &o.query.Until),
+			&cli.StringFlag{Name: "sink", Usage: "count only the archive's calls that the sink with this `NAME` should have", Destination: &o.sink},
+			setting{"config", "SLUICE_FORWARD_CONFIG", "the `FILE` that lists that sink"}.text(&o.sinks.configFile, ""),
 		),
 		Action: func(c *cli.Context) error {
 			args, err := positional(c, 0, 1)
@@ -84,7 +93,13 @@ func usageCommand() *cli.Command {
 
 func (o *usageOptions) report(c *cli.Context, dir string) (report *usage.Report, source string, err error) {
 	var lines usage.Archive
-	if dir == "" {
+	if o.sink != "" {
+		var configured string
+		if lines.Keep, configured, err = o.sinkFilter(o.logger(c)); err != nil {
+			return nil, "", err
+		}
+		dir = cmp.Or(dir, configured)
+	} else if dir == "" {
 		reader, err := openClickHouse()
 		if err != nil {
 			return nil, "", err
@@ -94,6 +109,8 @@ func (o *usageOptions) report(c *cli.Context, dir string) (report *usage.Report,
 			report, err = reader.Usage(c.Context, o.query)
 			return report, "ClickHouse", err
 		}
+	}
+	if dir == "" {
 		lines.Current = time.Now()
 		state, err := o.settle(c)
 		if err != nil {
@@ -106,6 +123,41 @@ func (o *usageOptions) report(c *cli.Context, dir string) (report *usage.Report,
 	lines.Lines = untilDone(c.Context, archive.Lines(dir))
 	report, err = lines.Usage(o.query)
 	return report, dir, err
+}
+
+// sinkFilter returns the filter of --sink, or nil if it takes every call, and the file's archive if it has one.
+func (o *usageOptions) sinkFilter(log *slog.Logger) (keep func(line []byte) bool, archiveDir string, err error) {
+	if o.sinks.configFile == "" {
+		return nil, "", misusef("--sink needs the --config that names the sink")
+	}
+	specs, err := o.sinks.specs()
+	if err != nil {
+		return nil, "", err
+	}
+	var names []string
+	for _, spec := range specs {
+		if names = append(names, spec.Name); isDisk(spec) {
+			archiveDir = spec.Dir()
+		}
+	}
+	i := slices.Index(names, o.sink)
+	if i < 0 {
+		return nil, "", misusef("--sink must be one of %s%s", strings.Join(names, ", "), didYouMean(o.sink, names))
+	} else if isDisk(specs[i]) {
+		return nil, archiveDir, nil
+	}
+	// A sink connects when it is first used, so this one needs no real bus.
+	route, err := specs[i].Open(sinks.Runtime{Bus: new(bus.Bus), Logger: log})
+	if err != nil {
+		return nil, "", misuse(err)
+	}
+	if route.Wants != nil {
+		keep = func(line []byte) bool {
+			entry, err := forwarder.NewEntry(line)
+			return err == nil && route.Wants(entry)
+		}
+	}
+	return keep, archiveDir, route.Close()
 }
 
 // checkArchive keeps a mistyped folder from reading as no usage.

@@ -115,7 +115,7 @@ func TestDimensionsAsPeopleTypeThem(t *testing.T) {
 	if want := "[model use_case product expose claim:Cost-Centre]"; fmt.Sprint(got) != want {
 		t.Errorf("got %v", got)
 	}
-	for _, name := range []string{"modle", "claim:", "model; DROP TABLE sluice_records"} {
+	for _, name := range []string{"colour", "claim:", "model; DROP TABLE sluice_records"} {
 		if _, err := usage.ParseDimensions([]string{name}); err == nil || !strings.Contains(err.Error(), "choose from") {
 			t.Errorf("%q: %v", name, err)
 		}

@@ -1,5 +1,6 @@
 -- The fingerprint is in the key so that a merge drops only repeats of the same
--- line, never a line that claims the position of another.
+-- line, never a line that claims the position of another. The time is there so
+-- that FINAL may skip the rows outside a query's range.
 CREATE TABLE IF NOT EXISTS sluice_records (
     time DateTime64(6, 'UTC') CODEC(Delta, ZSTD),
     event LowCardinality(String),
@@ -44,7 +45,7 @@ CREATE TABLE IF NOT EXISTS sluice_records (
 )
 ENGINE = ReplacingMergeTree
 PARTITION BY toYYYYMM(time)
-ORDER BY (writer, seq, fingerprint)
+ORDER BY (writer, seq, fingerprint, time)
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1;
 
 -- These are plain views. A materialized one would count a redelivery for good.
