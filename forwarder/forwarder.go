@@ -151,7 +151,7 @@ func (f *Forwarder) standBy(ctx context.Context, r *route) {
 	for announced := false; ctx.Err() == nil; {
 		err := f.takeOver(ctx, r)
 		switch {
-		case errors.Is(err, archive.ErrOther) && f.sole:
+		case errors.Is(err, archive.ErrOther) && f.sole && r.archive != nil:
 			if err := adopt(ctx, f.sinks, r.archive); err != nil {
 				r.fail(ctx, err)
 			}

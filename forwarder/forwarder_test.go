@@ -211,7 +211,7 @@ func TestANewSinkBeginsAtTheEndAndIsBackfilled(t *testing.T) {
 	awaitTrimmed(t, b)
 	stop()
 	until := time.Now()
-	second := Route{Name: "copy", Sink: lt.Must(archive.New(archive.Config{Dir: copied}))(t), FromStart: true}
+	second := Route{Name: "copy", Sink: lt.Must(archive.New(archive.Config{Dir: copied, Copy: true}))(t), FromStart: true}
 	f, _ := start(t, b, dir, siem.route("siem"), second)
 	makeCalls(t, b, 40)
 	lt.Eventually(t, "delivery", func() bool {

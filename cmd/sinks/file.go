@@ -101,7 +101,7 @@ func parse(file io.Reader) (root *yaml.Node, err error) {
 		case err != nil:
 			// What it quotes is a value that begins with *.
 			text, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "yaml: "), "anchor '")
-			return nil, fmt.Errorf(`invalid YAML (%s): indent with plain spaces, and put values in straight quotes, as in "${NAME}"`, strings.TrimSpace(text))
+			return nil, fmt.Errorf(`invalid YAML (%s): use plain spaces and no tabs or Markdown fences, and put values in straight quotes, as in "${NAME}"`, strings.TrimSpace(text))
 		case document.Content[0].Tag == "!!null":
 		case root != nil:
 			return nil, at(document.Content[0], "a second document starts here: put every sink in one list")

@@ -96,7 +96,7 @@ func TestMistakesAreNamedWithTheirLineAndNoSecret(t *testing.T) {
 		`{name: a, type: nats, token: hunter2}`:                      `give it a url`,
 		`{name: a, type: clickhouse, dsn: "http://u:hunter2@:x"}`:    `line 3: sink a:`,
 		`{name: a, type: clickhouse, dsn: x, filter: {}}`:            `a clickhouse sink has no key "filter"`,
-		`{name: a, type: splnuk}`:                                    `line 3: there is no type "splnuk": write "splunk"`,
+		`{name: a, type: splnuk}`:                                    `line 3: there is no such type: write "splunk"`,
 		`{name: a, Type: nats}`:                                      `write "type"`,
 		`{name: a}`:                                                  `a sink needs the key "type": use one of clickhouse`,
 		`{type: nats}`:                                               `needs the key "name"`,

@@ -34,8 +34,9 @@ type kind struct {
 }
 
 var kinds = map[string]kind{
+	// A forwarder opens its archive itself, so this is the second copy of embedded mode.
 	Disk: {required: []string{"dir"}, check: func(*Spec) error { return nil }, open: func(s *Spec, rt Runtime) (forwarder.Route, error) {
-		sink, err := archive.New(archive.Config{Dir: s.Dir(), Retention: rt.Retention, Logger: rt.Logger})
+		sink, err := archive.New(archive.Config{Dir: s.Dir(), Retention: rt.Retention, Copy: true, Logger: rt.Logger})
 		return forwarder.Route{Sink: sink, FromStart: true}, err
 	}},
 	"clickhouse": {required: []string{"dsn"}, open: func(s *Spec, rt Runtime) (forwarder.Route, error) {

@@ -145,7 +145,7 @@ func (r reader) kind(s *Spec, node *yaml.Node, found map[string]*field) (k kind,
 	}
 	k, known := kinds[s.Type]
 	if !known {
-		return k, at(found["type"], "there is no type %q: %s", leadingWord(s.Type), hint(s.Type, types))
+		return k, at(found["type"], "there is no such type: %s", hint(s.Type, types))
 	}
 	return k, onlyKeys(found, "a "+s.Type+" sink", slices.Concat(common, k.required, k.optional))
 }
@@ -166,7 +166,7 @@ func (r reader) set(s *Spec, key string, node *yaml.Node) error {
 	switch s.values[key] = value; key {
 	case "name":
 		if !validName.MatchString(value) || strings.HasPrefix(value, fluidPrefix) {
-			return at(node, "a name is up to 63 letters, digits, - and _, and begins with neither of those two nor with %s", fluidPrefix)
+			return at(node, "a name is up to 63 of a-z, A-Z, 0-9, - and _. It begins with a letter or a digit, and not with %s", fluidPrefix)
 		}
 	case "format":
 		if formats := []string{"sluice", "ocsf"}; !slices.Contains(formats, value) {

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -27,7 +28,10 @@ type Config struct {
 	Retention time.Duration
 	// SegmentBytes is the size at which a segment is closed. The default is 64 MiB.
 	SegmentBytes int64
-	Logger       *slog.Logger
+	// Copy is for a directory that is fed from other archives or several streams.
+	// It tells repeats by their records alone, and not by their positions.
+	Copy   bool
+	Logger *slog.Logger
 }
 
 // Sink writes the archive. The open segment outlives the process, so that
@@ -81,7 +85,7 @@ func (s *Sink) End(ctx context.Context) (end bus.Place, err error) {
 				return err
 			}
 		}
-		end = bus.Place{Archive: s.identity, Segment: s.segment.number, First: s.segment.first, Offset: s.state.Cursor.Offset}
+		end = bus.Place{Archive: s.identity, Segment: s.segment.number, Offset: s.state.Cursor.Offset, File: filepath.Base(s.segment.path)}
 		return nil
 	})
 	return end, err
@@ -117,7 +121,7 @@ func (s *Sink) write(messages []bus.Message, now time.Time) error {
 	}
 	s.pending = s.pending[:0]
 	for _, m := range messages {
-		if m.Seq == 0 || !s.state.Through.Covers(m.Position) {
+		if s.cfg.Copy || !s.state.Through.Covers(m.Position) {
 			s.collect(m.Lines, now)
 			s.state.Through.Advance(m.Position)
 		}

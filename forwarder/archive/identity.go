@@ -5,10 +5,10 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -58,28 +58,15 @@ func Holds(dir string, place bus.Place) error {
 	} else if identity != place.Archive {
 		return fmt.Errorf("%w, whose %s reads %s, and not to %s", ErrOther, identityFile, place.Archive, dir)
 	}
-	segments, err := listSegments(dir)
-	if err != nil {
-		return err
+	content, file, err := segment{path: filepath.Join(dir, filepath.Base(place.File))}.open(max(0, place.Offset-1))
+	if err == nil {
+		defer file.Close()
+		_, err = io.CopyN(io.Discard, content, min(1, place.Offset))
 	}
-	i := slices.IndexFunc(segments, func(s segment) bool { return s.number == place.Segment && s.first == place.First })
-	if i < 0 || !segments[i].reaches(place.Offset) {
-		return fmt.Errorf("%w: %s is a copy that lacks the newest of them", ErrOther, dir)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, io.EOF) {
+		return fmt.Errorf("%w: %s lacks the newest of them, in segment %s", ErrOther, dir, place.File)
 	}
-	return nil
-}
-
-func (s segment) reaches(offset int64) bool {
-	if offset == 0 {
-		return true
-	}
-	content, file, err := s.open(offset - 1)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	n, _ := content.Read(make([]byte, 1))
-	return n == 1
+	return err
 }
 
 // takeTurn locks a directory for one change, and reports whether the last one

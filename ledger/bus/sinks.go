@@ -30,9 +30,9 @@ type Place struct {
 	// Archive is the archive's identity.
 	Archive string `json:"archive"`
 	Segment uint64 `json:"segment"`
-	// First is the stream sequence in the segment's name.
-	First  uint64 `json:"first"`
-	Offset int64  `json:"offset"`
+	Offset  int64  `json:"offset"`
+	// File is the segment's name, at an archive's end.
+	File string `json:"file,omitempty"`
 }
 
 // Progress says what a sink has: everything up to a position of the stream, and

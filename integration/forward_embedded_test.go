@@ -1,0 +1,65 @@
+package integration
+
+import (
+	"net/http"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+func TestForwardConfigReachesItsSinksWhoeverHoldsTheStateDirectory(t *testing.T) {
+	t.Parallel()
+	siem, namesake := newHook(t), newHook(t)
+	s := newSite(t, siem.env())
+	contract, config := s.ordersContract(inCSV, ""), s.write("forward.yaml", archiveSink+hookSink)
+	holder := s.serve(contract)
+	s.succeed("call", contract, "sample", "--forward-config", config)
+	wantEqual(t, "calls, through a holder with no sinks", siem.calls(), 1)
+
+	siem.status.Store(http.StatusServiceUnavailable)
+	out := s.run("call", contract, "sample", "--forward-config", config)
+	wantEqual(t, "exit code with the webhook down", out.code, 0)
+	wantContains(t, out.stderr, "a sink lacks records", "HTTP 503")
+	wantAbsent(t, out.stderr, hookSecret)
+	s.succeed("call", contract, "describe")
+	holder.Stop(syscall.SIGTERM) // which empties the stream
+
+	s.Env["HOOK_URL"] = namesake.URL
+	s.succeed("call", contract, "describe", "--forward-config", config)
+	wantEqual(t, "calls at a sink of the same name", namesake.calls(), 3)
+
+	siem.status.Store(0)
+	s.Env["HOOK_URL"] = siem.env()["HOOK_URL"]
+	s.succeed("call", contract, "describe", "--forward-config", config)
+	archived := string(archiveIn(t, filepath.Join(s.StateDir(), "audit")))
+	wantEqual(t, "the copy on disk is the archive", string(archiveIn(t, filepath.Join(s.Dir, "audit"))) == archived, true)
+	wantEqual(t, "calls in the end", siem.calls(), 5)
+	wantEqual(t, "the webhook has the end of the archive, each line once", strings.HasSuffix(archived, siem.text()), true)
+
+	s.succeed("audit", "replay", "--config", config, "--sink", "siem", "--from-archive")
+	wantEqual(t, "calls after a backfill", siem.calls(), 10)
+}
+
+func TestForwardRefusesWhatItCannotHonour(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, map[string]string{"SLUICE_SECRET": strings.Repeat("s", 32)})
+	contract, config := s.ordersContract(inCSV, ""), s.write("forward.yaml", archiveSink+"  - {name: feed, type: nats}\n")
+	server := "127.0.0.1:1" // never dialled: each of these is refused first
+	for want, args := range map[string][]string{
+		"a sink of type disk":       {"forward", "--config", s.write("no-disk.yaml", "sinks: [{name: feed, type: nats}]")},
+		"pass --nats":               {"forward", "--config", config},
+		"HOOK_SECRET is not set":    {"forward", "--config", s.write("unset.yaml", archiveSink+hookSink)},
+		"keeps no records of its":   {"serve", contract, "--forward-config", config, "--nats", "nats://" + server, "--redis", "redis://" + server},
+		"give the sink the url":     {"call", contract, "sample", "--forward-config", config},
+		"FLUID_STORE_BACKEND must":  {"call", contract, "sample", "--store-backend", "sqllite"},
+		"FLUID_AUDIT_ROOT: it must": {"call", contract, "sample", "--audit-root", filepath.Join(config, "below")},
+		`did you mean "feed"`:       {"audit", "replay", "--config", config, "--sink", "fed"},
+		"add --from-archive":        {"audit", "replay", "--config", config, "--sink", "feed", "--since", "1h"},
+		"copy the segments instead": {"audit", "replay", "--config", config, "--sink", "archive"},
+	} {
+		out := s.run(args...)
+		wantEqual(t, "exit code for "+want, out.code, 2)
+		wantContains(t, out.stderr, want)
+	}
+}
