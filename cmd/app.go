@@ -80,7 +80,8 @@ func newApp(engines []drivers.Engine) *cli.App {
 		Usage:   "give AI agents governed access to data over MCP",
 		Version: version(),
 		Commands: []*cli.Command{
-			demoCommand(), p.serveCommand(), p.callCommand(), listCommand(), p.doctorCommand(), bundleCommand(), auditCommand(),
+			demoCommand(), p.serveCommand(), p.callCommand(), listCommand(), p.doctorCommand(), bundleCommand(),
+			forwardCommand(), auditCommand(), usageCommand(),
 			{Name: "mcp", Usage: "the same commands under FLUID's names", Subcommands: []*cli.Command{{
 				Name:        "output-port",
 				Usage:       "serve one expose of a contract",

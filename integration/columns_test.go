@@ -274,6 +274,8 @@ policy:
 		a.refusal("query", `{"measure":"people","filters":{"email":"hidden-a"}}`, "QueryValidationError")
 
 		misspelt := client{}.overStdio(s, s.contract(binding, strings.Replace(keys, "[ssn]", "[snn]", 1)))
-		wantContains(t, misspelt.refusal("sample", `{}`, "UnsupportedBindingError").Message, "snn")
+		wantAbsent(t, misspelt.refusal("sample", `{}`, "UnsupportedBindingError").text, "snn")
+		calls := s.calls()
+		wantContains(t, calls[len(calls)-1].AnnotatedMessage, "snn")
 	})
 }

@@ -75,9 +75,7 @@ func TestFreeSQLFailsAloneAndEndsWithTheGateway(t *testing.T) {
 		`{"sql":"WITH RECURSIVE r(s) AS (SELECT min(tenant) FROM orders UNION ALL SELECT s || s FROM r WHERE length(s) < %d) SELECT max(length(s)) FROM r"}`,
 	} {
 		greedy.answer("query_sql", fmt.Sprintf(args, 10))
-		if got := greedy.call("query_sql", fmt.Sprintf(args, 400_000_000)); got.Error == "" || got.Error == "EngineUnavailable" {
-			t.Errorf("%s gave %s", args, got.text)
-		}
+		wantContains(t, greedy.refusal("query_sql", fmt.Sprintf(args, 400_000_000), "QueryValidationError").Message, "needs more memory")
 		other.wantRows("query_sql", `{"sql":"SELECT count(*) AS n FROM orders"}`, `[{"n":500}]`)
 		other.answer("sample", `{}`)
 	}

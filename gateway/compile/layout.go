@@ -9,6 +9,7 @@ import (
 	"crypto/hkdf"
 	"crypto/sha256"
 	"encoding/hex"
+	"strconv"
 	"strings"
 
 	"github.com/sluice/sluice/contracts"
@@ -132,7 +133,11 @@ func (l *Layout) source(name string) (Column, error) {
 		i, ok = l.engineNames[strings.ToLower(name)]
 	}
 	if !ok {
-		return Column{}, drivers.Errorf(drivers.BadSource, "the contract of %s names the column %q, which its table does not have", l.expose.ID, name)
+		return Column{}, &drivers.Error{
+			Class: drivers.BadSource, Column: name,
+			Message: "the contract of " + l.expose.ID + " names the column " + strconv.Quote(name) + ", which its table does not have",
+			Unnamed: "the contract of " + l.expose.ID + " names a column that its table does not have",
+		}
 	}
 	c := Column{Name: name, Quoted: l.dialect.Quote(l.Table.Columns[i]), Treatment: l.view.Treatment(name)}
 	if i < len(l.Table.Types) {
