@@ -78,6 +78,8 @@ type Table struct {
 	// Types are the columns' types by their names in PostgreSQL's catalog, such
 	// as int4, numeric, timestamptz or _text. One that has no such name is empty.
 	Types []string
+	// Modified is when the data last changed. It is zero where the engine cannot tell.
+	Modified time.Time
 }
 
 // Statement is SQL with its arguments.

@@ -45,7 +45,7 @@ func (n Name) Find(d *dialect.Dialect, catalog [][]string) (*Table, error) {
 // Or returns old if it is equal to t, so that a driver keeps giving the same
 // pointer for a table that has not changed. Either may be nil.
 func (t *Table) Or(old *Table) *Table {
-	if t != nil && old != nil && t.SQL == old.SQL && slices.Equal(t.Columns, old.Columns) && slices.Equal(t.Types, old.Types) {
+	if t != nil && old != nil && t.SQL == old.SQL && slices.Equal(t.Columns, old.Columns) && slices.Equal(t.Types, old.Types) && t.Modified.Equal(old.Modified) {
 		return old
 	}
 	return t

@@ -46,6 +46,9 @@ type Call struct {
 // Catalog returns the exposes on offer.
 func (c *Call) Catalog() *Catalog { return c.offering.catalog }
 
+// Tools returns those on offer.
+func (c *Call) Tools() []ToolInfo { return c.offering.offeredTools }
+
 // View returns an expose's columns and semantics as this caller may see them.
 func (c *Call) View(e *Entry) *contracts.View { return e.View(&c.request.Caller.Caller) }
 

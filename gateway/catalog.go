@@ -19,14 +19,19 @@ type Catalog struct {
 	// needs every binding, so it is made only when the first has no answer.
 	byID        map[string][]*Entry
 	byReference func() map[string][]*Entry
+	// byEntity holds the places of the entries that have an entity as a unique key.
+	byEntity func() map[string][]int
 }
 
 // Entry is an expose in a catalog.
 type Entry struct {
 	*contracts.Expose
 	// key names the expose in limits, in the ledger's totals and in its port's path.
-	key          string
+	key string
+	// qualified is its name for a caller who may read another of the same id.
+	qualified    string
 	connections  *Connections
+	freshness    contracts.Freshness
 	policyDigest func() string
 	locate       func() (*Location, error)
 	// layouts holds a *compile.Layout for each *contracts.View.
@@ -40,7 +45,9 @@ func (c *Connections) Catalog(exposes []*contracts.Expose) *Catalog {
 		entries[i] = &Entry{
 			Expose:       expose,
 			key:          expose.Product.ID + "/" + expose.ID,
+			qualified:    expose.Product.ID + "." + expose.ID,
 			connections:  c,
+			freshness:    expose.Freshness(),
 			policyDigest: sync.OnceValue(expose.Rules.Digest),
 			locate:       sync.OnceValues(func() (*Location, error) { return c.locate(expose) }),
 		}
@@ -61,8 +68,9 @@ func newCatalog(entries []*Entry, port bool) *Catalog {
 	for _, e := range entries {
 		c.byKey[e.key] = e
 	}
-	c.byID = c.index(func(e *Entry) []string { return []string{e.ID, e.Product.ID + "." + e.ID} })
+	c.byID = c.index(func(e *Entry) []string { return []string{e.ID, e.qualified} })
 	c.byReference = sync.OnceValue(func() map[string][]*Entry { return c.index((*Entry).references) })
+	c.byEntity = sync.OnceValue(c.indexEntities)
 	return c
 }
 

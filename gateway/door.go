@@ -65,7 +65,7 @@ func (d door) ReadResource(ctx context.Context, req Request) Result {
 		read := &resourceArguments{}
 		read.uri.Set(clip(req.Name))
 		if resource == nil {
-			return Plan{Arguments: read}, Refuse(ResourceNotFound, "This server has no such resource.", "Use a URI from resources/list.")
+			return Plan{Arguments: read}, Refuse(ResourceNotFound, "This server has no such resource.")
 		}
 		plan := resource.Plan(c)
 		plan.Arguments = read

@@ -51,11 +51,20 @@ func (c *Call) Find(name string) (*Entry, *Refusal) {
 func (c *Call) readable(entries []*Entry) []*Entry {
 	var readable []*Entry
 	for _, e := range entries {
-		if c.decision(e, "") == contracts.Allowed {
+		if c.MayRead(e) {
 			readable = append(readable, e)
 		}
 	}
 	return readable
+}
+
+// MayRead reports whether an expose's policy admits this caller. Only then may a tool show that it exists.
+func (c *Call) MayRead(e *Entry) bool { return c.decision(e, "") == contracts.Allowed }
+
+// HasRows reports whether this caller has proved all that an expose's row filter asks for.
+func (c *Call) HasRows(e *Entry) bool {
+	_, err := e.RowFilter(&c.request.Caller.Caller)
+	return err == nil
 }
 
 func (c *Call) decision(e *Entry, tool string) contracts.Reason {
@@ -64,16 +73,23 @@ func (c *Call) decision(e *Entry, tool string) contracts.Reason {
 
 // Name is the shortest name by which this caller finds an expose.
 func (c *Call) Name(e *Entry) string {
-	if len(c.readable(c.Catalog().withID(e.ID))) > 1 {
-		return e.Product.ID + "." + e.ID
+	for _, namesake := range c.Catalog().withID(e.ID) {
+		if namesake != e && c.MayRead(namesake) {
+			return e.qualified
+		}
 	}
 	return e.ID
 }
 
+// namesOf takes readable entries. It looks at the exposes of one id once, however many they are.
 func (c *Call) namesOf(entries []*Entry) []string {
-	names := make([]string, len(entries))
+	names, shared := make([]string, len(entries)), map[string]bool{}
 	for i, e := range entries {
-		names[i] = c.Name(e)
+		if names[i] = e.qualified; !shared[e.ID] {
+			if names[i] = c.Name(e); names[i] != e.ID {
+				shared[e.ID] = true
+			}
+		}
 	}
 	return names
 }

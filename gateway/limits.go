@@ -38,11 +38,7 @@ func requestCap(exposes []*Entry) int64 {
 	}
 	limit := int64(largestRequestCap)
 	for _, e := range exposes {
-		if e.MaxTokensPerRequest > 0 {
-			limit = min(limit, e.MaxTokensPerRequest)
-		} else {
-			limit = min(limit, defaultRequestCap)
-		}
+		limit = min(limit, e.RequestCap())
 	}
 	return limit
 }
@@ -79,23 +75,29 @@ func (c *Call) queueKey() string {
 }
 
 // selectors are what the operator's quotas choose calls by.
-func (c *Call) selectors() quota.Call {
+func (c *Call) selectors() quota.Call { return c.selectorsFor(c.knownName()) }
+
+func (c *Call) selectorsFor(tool string) quota.Call {
 	caller := c.request.Caller
 	return quota.Call{
 		Subject: caller.verified("sub"), Tenant: caller.verified("tenant_id"),
-		Model: caller.Model, Verified: caller.Trust != contracts.Declared, Tool: c.knownName(),
+		Model: caller.Model, Verified: caller.Trust != contracts.Declared, Tool: tool,
 	}
 }
 
 func (e *Entry) selector() quota.Expose { return quota.Expose{Product: e.Product.ID, ID: e.ID} }
 
-func (c *Call) takeRate(ctx context.Context) error {
-	var rates []limiter.Rate
-	if rate := c.gateway.Rate; rate.Limit > 0 {
-		rate.Key = c.callerKey()
-		rates = append(rates, rate)
+func (c *Call) ownRate() []limiter.Rate {
+	rate := c.gateway.Rate
+	if rate.Limit <= 0 {
+		return nil
 	}
-	return c.takeRates(ctx, c.gateway.Quotas.AppendRates(rates, c.selectors(), quota.Expose{}))
+	rate.Key = c.callerKey()
+	return []limiter.Rate{rate}
+}
+
+func (c *Call) takeRate(ctx context.Context) error {
+	return c.takeRates(ctx, c.gateway.Quotas.AppendRates(c.ownRate(), c.selectors(), quota.Expose{}))
 }
 
 // takeExposeRates follows the gates, so that a caller who may not read an expose cannot use up its calls.
@@ -138,18 +140,34 @@ type budget struct {
 
 const wholeAnswer = -1
 
+func (e *Entry) ownBudget() []limiter.Budget {
+	if e.MaxTokensPerDay <= 0 {
+		return nil
+	}
+	return []limiter.Budget{{Key: "expose:" + e.key, Limit: e.MaxTokensPerDay}}
+}
+
+// quotasOn returns the rules whose budgets a tool can spend from.
+func (c *Call) quotasOn(tool *Tool) quota.Rules {
+	if !tool.Unmetered {
+		return c.gateway.Quotas
+	}
+	return slices.DeleteFunc(slices.Clone(c.gateway.Quotas), func(r quota.Rule) bool { return r.Tool != tool.Name })
+}
+
 func (c *Call) findBudgets() {
-	add := func(expose int, budgets ...limiter.Budget) {
-		for _, b := range budgets {
+	add := func(expose int, limits Limits, e quota.Expose) {
+		limits.addBudgets(c.quotasOn(c.tool), c.selectors(), e)
+		if c.plan.continues != "" { // or a slow call would escape its own tool's budgets
+			limits.addBudgets(c.gateway.Quotas, c.selectorsFor(c.plan.continues), e)
+		}
+		for _, b := range limits.Budgets {
 			c.budgets = append(c.budgets, budget{b, expose})
 		}
 	}
-	add(wholeAnswer, c.gateway.Quotas.Budgets(c.selectors(), quota.Expose{})...)
+	add(wholeAnswer, Limits{}, quota.Expose{})
 	for i, e := range c.plan.Exposes {
-		if e.MaxTokensPerDay > 0 {
-			add(i, limiter.Budget{Key: "expose:" + e.key, Limit: e.MaxTokensPerDay})
-		}
-		add(i, c.gateway.Quotas.Budgets(c.selectors(), e.selector())...)
+		add(i, Limits{Budgets: e.ownBudget()}, e.selector())
 	}
 }
 

@@ -76,9 +76,6 @@ func (c *Call) decide(ctx context.Context) (err error) {
 	return c.charge(context.WithoutCancel(ctx))
 }
 
-// suspended is the reason for refusing a caller whom an operator has stopped.
-const suspended contracts.Reason = "caller-suspended"
-
 // suspended takes a caller at its word, since that can only refuse it.
 func (c *Call) suspended() bool {
 	attributes := c.request.Caller.Attributes

@@ -7,14 +7,12 @@ import (
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/sluice/sluice/ledger"
 )
 
 // Code is the class of a refusal: the "error" key of its JSON object.
 type Code string
 
-// The classes of refusal.
+// The classes of refusal. Each has an entry in Classes.
 const (
 	RateLimitExceeded        Code = "RateLimitExceeded"
 	AgentPolicyDenied        Code = "AgentPolicyDenied"
@@ -35,25 +33,6 @@ const (
 	AuditUnavailable         Code = "AuditUnavailable"
 	InternalError            Code = "InternalError"
 )
-
-// recorded says how a class appears in the ledger: its decision, and its
-// policySource where that is not the contract's.
-func (c Code) recorded() (ledger.Decision, string) {
-	switch c {
-	case AgentPolicyDenied, ToolNotAllowed:
-		return ledger.Deny, ""
-	case RateLimitExceeded:
-		return ledger.Deny, "rate-limit"
-	case CircuitOpen:
-		return ledger.Deny, "circuit-breaker"
-	case TokenBudgetExceeded:
-		return ledger.Deny, "token-budget"
-	case Overloaded:
-		return ledger.Deny, "concurrency"
-	default:
-		return ledger.ToolError, ""
-	}
-}
 
 // Refusal is the only kind of error whose text reaches a caller. It is also
 // recorded, so it quotes no value: neither the data's nor a filter's.
@@ -87,8 +66,11 @@ type NextCall struct {
 	Args json.RawMessage `json:"args"`
 }
 
-// Refuse makes a refusal.
+// Refuse makes a refusal. With no instructions, it has the remedy of its class.
 func Refuse(code Code, message string, instructions ...string) *Refusal {
+	if len(instructions) == 0 {
+		instructions = []string{code.class().Remedy}
+	}
 	return &Refusal{Code: code, Message: message, Instructions: instructions}
 }
 

@@ -9,16 +9,31 @@ import (
 // Related returns the other exposes that have one of e's entities as a unique
 // key, and that this caller may read with this tool.
 func (c *Call) Related(e *Entry) []*Entry {
-	shared := func(key contracts.Entity) bool {
-		return key.Unique && slices.ContainsFunc(e.Semantics.Entities, func(own contracts.Entity) bool { return own.Name == key.Name })
+	catalog := c.Catalog()
+	var places []int
+	for _, entity := range e.Semantics.Entities {
+		places = append(places, catalog.byEntity()[entity.Name]...)
 	}
+	slices.Sort(places)
 	var related []*Entry
-	for _, other := range c.Catalog().entries {
-		if other != e && slices.ContainsFunc(other.Semantics.Entities, shared) && c.decision(other, c.tool.Name) == contracts.Allowed {
+	for _, place := range slices.Compact(places) {
+		if other := catalog.entries[place]; other != e && c.decision(other, c.tool.Name) == contracts.Allowed {
 			related = append(related, other)
 		}
 	}
 	return related
+}
+
+func (c *Catalog) indexEntities() map[string][]int {
+	index := map[string][]int{}
+	for place, e := range c.entries {
+		for _, entity := range e.Semantics.Entities {
+			if entity.Unique {
+				index[entity.Name] = append(index[entity.Name], place)
+			}
+		}
+	}
+	return index
 }
 
 // Elsewhere reports whether two exposes are on different engine connections.

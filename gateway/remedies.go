@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,10 +19,6 @@ import (
 // This file words the pipeline's refusals, each with what the agent should do next.
 
 const (
-	waitAndRepeat = "Wait retry_after_seconds, then make the same call again."
-	tellOperator  = "Do not retry. Tell the user, and give them the request_id for the gateway's operator."
-	narrowIt      = "Ask for less: use query with fewer dimensions, a filter or a lower limit."
-
 	// outageWait is the pause suggested when nothing says how long a fault will last.
 	outageWait = 2 * time.Second
 	pullWait   = 15 * time.Second
@@ -34,8 +31,8 @@ func rateExceeded(rate limiter.Rate, wait time.Duration) *Refusal {
 		window += ".0"
 	}
 	allowance := fmt.Sprintf("%d calls per %ss", rate.Limit, window)
-	r := Refuse(RateLimitExceeded, "The limit of "+allowance+forScope(rate.Key)+" is used up.", waitAndRepeat)
-	r.Reason = "rate-limit-exceeded (" + allowance + ")"
+	r := Refuse(RateLimitExceeded, "The limit of "+allowance+forScope(rate.Key)+" is used up.")
+	r.Reason = string(rateUsedUp) + " (" + allowance + ")"
 	return r.retryIn(wait)
 }
 
@@ -48,34 +45,16 @@ func forScope(key string) string {
 }
 
 func policyDenied(reason contracts.Reason, c *Caller) *Refusal {
-	message, remedy := explain(reason, c)
-	r := Refuse(AgentPolicyDenied, message, remedy)
+	ground := groundOf(reason)
+	r := Refuse(AgentPolicyDenied, ground.Cause, ground.Remedy)
 	r.Reason = string(reason)
-	return r
-}
-
-func explain(reason contracts.Reason, c *Caller) (message, remedy string) {
-	const askOwner = "Do not retry under another identity. Tell the user, who can ask the data's owner for access."
-	switch reason {
-	case suspended:
-		return "An operator has suspended your subject, tenant or model.", tellOperator
-	case contracts.ToolNotAllowed:
-		return "The operator has turned this tool off.", "Use a tool from tools/list."
-	case contracts.MissingJurisdiction:
-		return "This data may not leave its jurisdiction, and yours is not verified.", "Ask the user for a token that has a jurisdiction claim."
-	case contracts.InDeniedJurisdiction, contracts.NotInAllowedJurisdictions:
-		return fmt.Sprintf("This data may not be read from the jurisdiction %q.", c.Jurisdiction), askOwner
-	case contracts.MissingModel:
-		return "The contract has rules about models, and yours is not known.", howToSupply("model", c)
-	case contracts.InDeniedModels, contracts.NotInAllowedModels:
-		return fmt.Sprintf("The contract does not admit the model %q.", c.Model), askOwner
-	case contracts.MissingUseCase:
-		return "The contract admits only certain use cases, and yours is not known.", howToSupply("use_case", c)
-	case contracts.InDeniedUseCases, contracts.NotInAllowedUseCases:
-		return fmt.Sprintf("The contract does not admit the use case %q.", c.UseCase), askOwner
-	default:
-		return "You are not among the readers of this data.", askOwner
+	value := map[string]string{"jurisdiction": c.Jurisdiction, "model": c.Model, "use_case": c.UseCase}[ground.about]
+	if reason == contracts.MissingModel || reason == contracts.MissingUseCase {
+		r.Instructions = []string{howToSupply(ground.about, c)}
+	} else if value != "" {
+		r.Message = fmt.Sprintf("%s, %q.", strings.TrimSuffix(ground.Cause, "."), value)
 	}
+	return r
 }
 
 func howToSupply(attribute string, c *Caller) string {
@@ -105,7 +84,7 @@ func unknownTool(name string, offered []string) *Refusal {
 }
 
 func circuitOpen(wait time.Duration) *Refusal {
-	r := Refuse(CircuitOpen, "The engine has been unreachable, so calls to it are paused.", waitAndRepeat)
+	r := Refuse(CircuitOpen, "The engine has been unreachable, so calls to it are paused.")
 	r.recordedReason = "circuit-open"
 	return r.retryIn(wait)
 }
@@ -113,7 +92,7 @@ func circuitOpen(wait time.Duration) *Refusal {
 func budgetExceeded(budget limiter.Budget, v limiter.Verdict, tokens int64) *Refusal {
 	left := max(0, budget.Limit-v.Used)
 	r := Refuse(TokenBudgetExceeded, fmt.Sprintf("%d of the %d tokens a day%s are left, too few for this answer.", left, budget.Limit, forScope(budget.Key)))
-	r.Reason = fmt.Sprintf("token-budget-exceeded (would consume %d > %d maxTokensPerDay)", v.Used+tokens, budget.Limit)
+	r.Reason = fmt.Sprintf("%s (would consume %d > %d maxTokensPerDay)", budgetSpent, v.Used+tokens, budget.Limit)
 	if left >= smallestAnswer {
 		r.Instructions = append(r.Instructions, narrowIt)
 	}
@@ -128,38 +107,38 @@ func budgetExceeded(budget limiter.Budget, v limiter.Verdict, tokens int64) *Ref
 
 // tooLarge takes the tokens that the answer had reached when it was given up.
 func tooLarge(tokens, limit int64, smaller *NextCall) *Refusal {
-	r := Refuse(TokenBudgetExceeded, fmt.Sprintf("The answer is larger than the %d tokens that one call may return.", limit), narrowIt)
-	r.Reason = "per-request-cap"
+	r := Refuse(TokenBudgetExceeded, fmt.Sprintf("The answer is larger than the %d tokens that one call may return.", limit))
+	r.Reason = string(pastTheCap)
 	r.recordedReason = fmt.Sprintf("per-request-token-cap-exceeded (%d > %d)", tokens, limit)
 	if smaller != nil {
 		r.NextCall = smaller
-		r.Instructions = []string{"Make the next_call, which asks for what fits.", narrowIt}
+		r.Instructions = []string{groundOf(pastTheCap).Remedy, narrowIt}
 	}
 	return r
 }
 
 func overloaded() *Refusal {
-	return Refuse(Overloaded, "Too many calls are waiting for this engine.", waitAndRepeat, "Make fewer calls at once.").retryIn(time.Second)
+	return Refuse(Overloaded, "Too many calls are waiting for this engine.").retryIn(time.Second)
 }
 
 func limiterUnavailable(cause error) *Refusal {
-	r := Refuse(LimiterUnavailable, "The gateway cannot check its limits just now.", waitAndRepeat)
+	r := Refuse(LimiterUnavailable, "The gateway cannot check its limits just now.")
 	r.detail = cause.Error()
 	return r.retryIn(outageWait)
 }
 
 func auditUnavailable() *Refusal {
-	return Refuse(AuditUnavailable, "The call could not be recorded, so its answer is withheld.", waitAndRepeat).retryIn(outageWait)
+	return Refuse(AuditUnavailable, "The call could not be recorded, so its answer is withheld.").retryIn(outageWait)
 }
 
 func policyUnconfirmed(cause error) *Refusal {
-	r := Refuse(AuditUnavailable, "The gateway cannot confirm that its policies are current.", waitAndRepeat)
+	r := Refuse(AuditUnavailable, "The gateway cannot confirm that its policies are current.")
 	r.detail = cause.Error()
 	return r.retryIn(outageWait)
 }
 
 func internalError() *Refusal {
-	return Refuse(InternalError, "The gateway failed.", tellOperator)
+	return Refuse(InternalError, "The gateway failed.")
 }
 
 // refusal is the one place where an error becomes words for a caller. The text
@@ -181,7 +160,7 @@ func (c *Call) refusal(err error) *Refusal {
 	case errors.Is(err, context.DeadlineExceeded):
 		return c.timedOut()
 	case errors.Is(err, context.Canceled):
-		return Refuse(Cancelled, "The call was cancelled before it finished.", "Make the call again if you still need its answer.")
+		return Refuse(Cancelled, "The call was cancelled before it finished.")
 	default:
 		c.gateway.Log.Error("call failed", "request_id", c.id, "tool", c.name, "error", err)
 		return internalError()
@@ -189,7 +168,7 @@ func (c *Call) refusal(err error) *Refusal {
 }
 
 func (c *Call) timedOut() *Refusal {
-	return Refuse(QueryTimeout, fmt.Sprintf("The query was stopped after %s.", c.gateway.Timeout), narrowIt)
+	return Refuse(QueryTimeout, fmt.Sprintf("The query was stopped after %s.", c.gateway.Timeout))
 }
 
 func (c *Call) engineRefusal(failure *drivers.Error) *Refusal {
@@ -201,16 +180,23 @@ func (c *Call) engineRefusal(failure *drivers.Error) *Refusal {
 	case drivers.Timeout:
 		return c.timedOut()
 	case drivers.TooLarge:
-		return tooLarge(c.maxTokens+1, c.maxTokens, nil)
+		if failure.OneRow {
+			return tooLarge(c.maxTokens+1, c.maxTokens, nil)
+		}
+		return Refuse(QueryValidationError, failure.Message, narrowIt)
 	case drivers.Unavailable:
-		return Refuse(EngineUnavailable, failure.Message, waitAndRepeat).retryIn(outageWait)
+		return Refuse(EngineUnavailable, failure.Message).retryIn(outageWait)
 	case drivers.Missing:
-		r := Refuse(PullPending, "The data is not there yet, which does not mean that it is empty.", waitAndRepeat,
-			"If it is still missing then, tell the user. Do not report that there are no rows.")
+		r := Refuse(PullPending, "The data is not there yet, which does not mean that it is empty.")
 		r.Missing, r.detail = failure.Message, failure.Message
 		return r.retryIn(pullWait)
 	case drivers.BadSource:
-		return Refuse(UnsupportedBindingError, failure.Message, tellOperator)
+		r := Refuse(UnsupportedBindingError, failure.Message)
+		hides := func(e *Entry) bool { return c.View(e).Treatment(failure.Column) == contracts.Hidden }
+		if failure.Column != "" && slices.ContainsFunc(c.plan.Exposes, hides) {
+			r.Message, r.detail = failure.Unnamed, failure.Message
+		}
+		return r
 	default:
 		return Refuse(EngineUnavailable, failure.Message, "Try once more. If it fails again, tell the user and give them the request_id.")
 	}

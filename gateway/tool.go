@@ -15,6 +15,8 @@ type Tool struct {
 	// ReadsRows gives the tool a governed relation for each expose that it
 	// plans for, and puts it behind the engine's breaker and queue.
 	ReadsRows bool
+	// Unmetered keeps the tool working when budgets are spent: only one that names it is charged.
+	Unmetered bool
 	// Plan reads a call's arguments. It is pure. With an error it still returns
 	// the exposes that it found, because only a caller whom their policies admit
 	// is shown the error.

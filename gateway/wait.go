@@ -124,7 +124,7 @@ func (c *Call) answerPending(args waitArguments, askUser bool) (err error) {
 }
 
 func resultLost(why string) *Refusal {
-	return Refuse(ResultUnavailable, why, "Make the original call again.")
+	return Refuse(ResultUnavailable, why)
 }
 
 func planWait(c *Call, args *waitArguments) (Plan, error) {

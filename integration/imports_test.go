@@ -28,7 +28,9 @@ var knownTo = map[string][]string{
 	"github.com/redis":                       {"limiter/redis"},
 	"github.com/jackc":                       {"drivers/postgres"},
 	"github.com/duckdb":                      {"drivers/duckdb"},
+	"github.com/blevesearch":                 {"gateway/search"},
 	"github.com/urfave":                      {"cmd"},
+	"github.com/ClickHouse":                  {"forwarder/clickhouse"},
 }
 
 // engineNeutral are the only packages under drivers that the gateway may use.

@@ -164,7 +164,7 @@ func TestRefusalsNameTheCauseAndNoValue(t *testing.T) {
 		{"STRING", "v,v\nCANARY,87\n", `more than one of its columns is named "v"`},
 		{"STRING", "CANARY,87\n", "header"},
 		{"STRING; w STRING", "v,CANARY\na,b\n", `no column "w"`},
-		{"STRING", "", "empty"},
+		{"STRING", "\n", "empty"},
 		{"STRING", values(",", "87") + "Total,87\r\n,\r\n", "totals"},
 		{"STRING", `[{"v":"CANARY"}`, "not valid JSON"},
 		{"STRING", `["CANARY"]`, "not an object"},

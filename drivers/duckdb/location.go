@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -144,7 +145,34 @@ func (at *location) snapshot() (snapshot, error) {
 		}
 		files[i] = stamp{name, info}
 	}
-	return files, nil
+	return files, at.unwritten(files)
+}
+
+// unwritten refuses a file that its writer has only created. Beside others that
+// have content, one of JSON lines is a part with no records.
+func (at *location) unwritten(files snapshot) error {
+	written := slices.ContainsFunc(files, func(f stamp) bool { return f.info.Size() > 0 })
+	for _, file := range files {
+		if file.info.Size() == 0 && (!written || at.formatOf(file.name) != datafile.JSON) {
+			return drivers.Errorf(drivers.Missing, "file %s has no bytes yet: its export is still running, or has failed", file.name)
+		}
+	}
+	return nil
+}
+
+func (at *location) formatOf(name string) datafile.Format {
+	return cmp.Or(formats[extension(name)], at.format)
+}
+
+// modified is when the newest of the files was written. A database's latest writes are in its log.
+func (at *location) modified(files snapshot) time.Time {
+	newest := slices.MaxFunc(files, func(a, b stamp) int { return a.info.ModTime().Compare(b.info.ModTime()) }).info.ModTime()
+	if at.database() {
+		if log, err := os.Stat(resolve(filepath.Join(at.folder, at.name)) + ".wal"); err == nil && log.ModTime().After(newest) {
+			return log.ModTime()
+		}
+	}
+	return newest
 }
 
 // litter is what editors and batch jobs leave beside data files.
@@ -161,7 +189,7 @@ func (at *location) files(s snapshot) ([]datafile.File, error) {
 		if err != nil {
 			return nil, err
 		}
-		files[i] = datafile.File{Name: file.name, Path: resolved, Format: cmp.Or(formats[extension(file.name)], at.format)}
+		files[i] = datafile.File{Name: file.name, Path: resolved, Format: at.formatOf(file.name)}
 		if files[i].Format == datafile.Unknown && !at.database() {
 			return nil, drivers.Errorf(drivers.BadSource, "file %s is of no known format: set binding.format to csv, json or parquet", file.name)
 		}

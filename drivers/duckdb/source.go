@@ -2,6 +2,7 @@ package duckdb
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"sync"
@@ -53,6 +54,9 @@ func (d *driver) Table(ctx context.Context, src *drivers.Source) (*drivers.Table
 		select {
 		case <-v.done:
 		case <-ctx.Done():
+			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+				return nil, drivers.Errorf(drivers.Missing, "%s is still loading", s.at.name)
+			}
 			return nil, ctx.Err()
 		}
 		if current {
@@ -103,7 +107,9 @@ func (d *driver) version(s *source) (v *version, current bool, err error) {
 	go func() {
 		defer d.work.Done()
 		defer close(next.done)
-		next.table, next.err = d.load(s, files)
+		if next.table, next.err = d.load(s, files); next.err == nil {
+			next.table.Modified = s.at.modified(files)
+		}
 		if previous != nil {
 			next.table = next.table.Or(previous.table)
 		}

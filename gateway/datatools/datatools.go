@@ -8,6 +8,8 @@ import (
 	"github.com/sluice/sluice/contracts"
 	"github.com/sluice/sluice/gateway"
 	"github.com/sluice/sluice/gateway/arguments"
+	"github.com/sluice/sluice/gateway/manual"
+	"github.com/sluice/sluice/gateway/search"
 )
 
 // The tools' names.
@@ -17,14 +19,8 @@ const (
 	queryTool    = "query"
 )
 
-// Names are FLUID's data tools, which an operator may allow or deny.
-var Names = []string{describeTool, sampleTool, queryTool, sqlTool}
-
-// Guide tells an agent how to use the tools.
-const Guide = "This server gives read-only access to data under a contract. Call describe first: it lists the columns, " +
-	"metrics and dimensions that you may use, and rules that you must follow. Use sample to see rows, and query for totals. " +
-	"Some values are masked and some rows filtered; no argument changes that. " +
-	"A refusal is one JSON object: follow its instructions, and make its next_call if it has one."
+// Names are the tools that an operator may allow, deny or limit.
+var Names = []string{describeTool, sampleTool, queryTool, sqlTool, findTool, usageTool, manual.ToolName, gateway.WaitToolName}
 
 // Options are the operator's settings for the data tools.
 type Options struct {
@@ -32,16 +28,18 @@ type Options struct {
 	MaxRows int
 	// AllowSQL offers query_sql.
 	AllowSQL bool
+	// Finder indexes each catalog for find_data. A port needs none.
+	Finder *search.Finder
 }
 
 // Tools returns the data tools for a catalog.
 func Tools(catalog *gateway.Catalog, options Options) []gateway.Tool {
 	k := kit{Options: options}
-	if catalog.Port() != nil {
+	if catalog.IsPort() {
 		k.unlisted = []string{"expose"}
 	}
 	tools := []gateway.Tool{k.describe(), k.sample()}
-	if slices.ContainsFunc(catalog.Entries(), func(e *gateway.Entry) bool { return HasSemantics(e.Expose) }) {
+	if !catalog.IsPort() || slices.ContainsFunc(catalog.Entries(), func(e *gateway.Entry) bool { return HasSemantics(e.Expose) }) {
 		tools = append(tools, k.query())
 	}
 	if options.AllowSQL {
@@ -76,10 +74,10 @@ func (k kit) clamp(limit int, exposes ...*gateway.Entry) int {
 type exposeArgument struct{ expose arguments.Name }
 
 func (a *exposeArgument) field() arguments.Field {
-	return arguments.Field{Name: "expose", Description: "The expose's id, or its product's id and its own with a dot between.", Value: &a.expose}
+	return arguments.Field{Name: "expose", Description: "Its name, from find_data.", Value: &a.expose}
 }
 
-// find refuses a wrong name with a next_call that describes the expose which was probably meant.
+// find refuses a wrong name with a next_call that describes the expose which was probably meant, or else looks for it.
 func (a *exposeArgument) find(call *gateway.Call) (*gateway.Entry, error) {
 	e, refusal := call.Find(string(a.expose))
 	if refusal == nil {
@@ -89,6 +87,8 @@ func (a *exposeArgument) find(call *gateway.Call) (*gateway.Entry, error) {
 		var meant describeArguments
 		meant.expose.Set(refusal.Meant)
 		refusal.NextCall = call.Suggest(describeTool, &meant)
+	} else if refusal.NextCall = call.Suggest(findTool, &findArguments{query: arguments.Words(a.expose)}); refusal.NextCall != nil {
+		refusal.Instructions = append(refusal.Instructions, "Or look for it with the next_call.")
 	}
 	return nil, refusal
 }

@@ -17,11 +17,7 @@ type describeArguments struct {
 }
 
 func (a *describeArguments) Fields() []arguments.Field {
-	return []arguments.Field{a.field(), {
-		Name:        "from",
-		Description: "Where to go on with a long description. Leave it out at first, then take it from next_call.",
-		Value:       &a.from,
-	}}
+	return []arguments.Field{a.field(), fromField(&a.from)}
 }
 
 // description is the answer of describe, in FLUID's order.
@@ -76,6 +72,7 @@ func describePage(call *gateway.Call, e *gateway.Entry, args describeArguments, 
 		return nil, err
 	}
 	shown := call.View(e).Description()
+	title, about := call.View(e).Heading()
 	parts, err := split(shown)
 	if err != nil {
 		return nil, err
@@ -92,11 +89,11 @@ func describePage(call *gateway.Call, e *gateway.Entry, args describeArguments, 
 	parts = parts[from-1:]
 
 	page := description{
-		ExposeID: e.ID, Title: orNull(e.Title), Kind: orNull(e.Kind), Version: orNull(e.Version), AgentPolicy: shown.AgentPolicy,
+		ExposeID: e.ID, Title: orNull(title), Kind: orNull(e.Kind), Version: orNull(e.Version), AgentPolicy: shown.AgentPolicy,
 		Binding: binding{e.Binding.Platform, e.Binding.Format, location.Source.Reference, location.Engine.Dialect.Name, json.RawMessage(capabilities)},
 	}
 	if from == 1 {
-		page.Description = e.Description
+		page.Description = about
 		for _, advisory := range e.Advisories {
 			page.Advisories = append(page.Advisories, advisory.Notice)
 		}

@@ -3,7 +3,6 @@ package datatools
 import (
 	"context"
 	"math"
-	"slices"
 
 	"github.com/sluice/sluice/gateway"
 	"github.com/sluice/sluice/gateway/arguments"
@@ -64,9 +63,9 @@ type queryPlan struct {
 	args  *queryArguments
 	entry *gateway.Entry
 	limit int
-	// entries are the exposes that planning has looked at, and models are theirs, in the same order.
-	entries []*gateway.Entry
-	models  []*compile.Model
+	// models has one for each expose that planning has looked at, and entries leads back.
+	models  map[*gateway.Entry]*compile.Model
+	entries map[*compile.Model]*gateway.Entry
 	// query stays nil until the run when only the engine knows the columns.
 	query *compile.Query
 }
@@ -83,14 +82,17 @@ func (p *queryPlan) plan() ([]*gateway.Entry, error) {
 	}
 	exposes := make([]*gateway.Entry, len(read))
 	for i, model := range read {
-		exposes[i] = p.entries[slices.Index(p.models, model)]
+		exposes[i] = p.entries[model]
 	}
 	return exposes, nil
 }
 
 func (p *queryPlan) model(e *gateway.Entry) *compile.Model {
-	if i := slices.Index(p.entries, e); i >= 0 {
-		return p.models[i]
+	if model := p.models[e]; model != nil {
+		return model
+	}
+	if p.models == nil {
+		p.models, p.entries = map[*gateway.Entry]*compile.Model{}, map[*compile.Model]*gateway.Entry{}
 	}
 	view := p.call.View(e)
 	model := &compile.Model{Expose: e.Expose, View: view, Columns: compile.DeclaredColumns(e.Expose, view)}
@@ -100,7 +102,7 @@ func (p *queryPlan) model(e *gateway.Entry) *compile.Model {
 		}
 		return related
 	}
-	p.entries, p.models = append(p.entries, e), append(p.models, model)
+	p.models[e], p.entries[model] = model, e
 	return model
 }
 

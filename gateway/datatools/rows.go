@@ -5,7 +5,9 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"time"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/sluice/sluice/drivers"
@@ -42,6 +44,13 @@ type table struct {
 // answer encodes rows as they arrive, and gives up once they are too many bytes.
 func (t *table) answer(ctx context.Context, grant *gateway.Grant) (gateway.Answer, error) {
 	answer := gateway.Answer{Columns: t.statement.Columns, SQL: t.statement.Shown}
+	if stale := grant.Stale(time.Now()); stale != nil {
+		encoded, err := jsonv2.Marshal(stale)
+		if err != nil {
+			return answer, err
+		}
+		t.ending = slices.Concat([]byte(`,"stale":`), encoded, t.ending)
+	}
 	rows, err := grant.Query(ctx, t.statement)
 	if err != nil {
 		return answer, err
@@ -71,7 +80,7 @@ func (t *table) answer(ctx context.Context, grant *gateway.Grant) (gateway.Answe
 	if err == nil {
 		err = rows.Err()
 	}
-	if failure, ok := errors.AsType[*drivers.Error](err); ok && failure.Class == drivers.TooLarge {
+	if failure, ok := errors.AsType[*drivers.Error](err); ok && failure.OneRow {
 		if answer.Rows < t.limit {
 			return t.overflow(answer, grant.MaxBytes+1)
 		}

@@ -1,0 +1,106 @@
+// Package search finds exposes by plain words.
+//
+// A caller's results must not depend on anything that it may not see, and the
+// statistics of a shared index would. So bleve only turns text into terms. Each
+// view of an expose is a document of its own, and a search counts and scores
+// the caller's documents alone. That makes it linear in the catalog, at a
+// fraction of a microsecond an expose.
+package search
+
+import (
+	"context"
+	"sync"
+
+	"github.com/sluice/sluice/contracts"
+)
+
+// Finder makes the index of each catalog in turn.
+type Finder struct {
+	embedder *Embedder
+	workers  sync.WaitGroup
+
+	mu     sync.Mutex
+	latest *Index
+	// stop ends the work on the latest index.
+	stop func()
+}
+
+// NewFinder ranks by words alone when the embedder is nil.
+func NewFinder(embedder *Embedder) *Finder {
+	return &Finder{embedder: embedder, latest: &Index{}, stop: func() {}}
+}
+
+// Index is the exposes of one catalog, which it knows by their places in it.
+type Index struct {
+	// documents holds a func() *document for each *contracts.View that has been searched.
+	documents sync.Map
+	// meanings is nil without an embedder.
+	meanings *meanings
+}
+
+// Index returns at once, and does its work in the background. A search that
+// comes sooner makes the documents that it needs. What the previous index had
+// of the same exposes is kept.
+func (f *Finder) Index(exposes []*contracts.Expose) *Index {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.stop()
+	ix := &Index{}
+	ix.inherit(f.latest, exposes)
+	if f.embedder != nil {
+		ix.meanings = newMeanings(f.embedder, len(exposes))
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	f.latest, f.stop = ix, stop
+	f.workers.Go(func() {
+		for _, e := range exposes {
+			if ctx.Err() == nil {
+				ix.document(leastView(e))
+			}
+		}
+	})
+	if ix.meanings != nil {
+		f.workers.Go(func() { ix.meanings.fill(ctx, exposes) })
+	}
+	return ix
+}
+
+// Close stops the background work, and waits for it.
+func (f *Finder) Close() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.stop()
+	f.workers.Wait()
+}
+
+// leastView is that of a caller about whom nothing is known. It shows nothing
+// that any other view hides, and for most exposes it is the only one.
+func leastView(e *contracts.Expose) *contracts.View { return e.View(&contracts.Caller{}) }
+
+func (ix *Index) inherit(previous *Index, exposes []*contracts.Expose) {
+	for _, e := range exposes {
+		for _, view := range e.Views() {
+			if made, ok := previous.documents.Load(view); ok {
+				ix.documents.Store(view, made)
+			}
+		}
+	}
+}
+
+func (ix *Index) document(view *contracts.View) *document {
+	made, ok := ix.documents.Load(view)
+	if !ok {
+		made, _ = ix.documents.LoadOrStore(view, sync.OnceValue(func() *document { return newDocument(view.Topics()) }))
+	}
+	return made.(func() *document)()
+}
+
+// Item is an expose as one caller sees it.
+type Item struct {
+	// Place is the expose's place in the catalog.
+	Place int
+	*document
+}
+
+// Item takes the caller's view of the expose at a place.
+func (ix *Index) Item(place int, view *contracts.View) Item { return Item{place, ix.document(view)} }
