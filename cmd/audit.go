@@ -21,7 +21,7 @@ func auditCommand() *cli.Command {
 	return &cli.Command{
 		Name:        "audit",
 		Usage:       "read and check the ledger",
-		Subcommands: []*cli.Command{tailCommand(), verifyCommand(), keyCommand(), replayCommand()},
+		Subcommands: []*cli.Command{tailCommand(), explainCommand(), historyCommand(), verifyCommand(), keyCommand(), replayCommand()},
 	}
 }
 

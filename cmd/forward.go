@@ -103,6 +103,6 @@ func (o *forwardOptions) forward(c *cli.Context, b *bus.Bus, disk *sinks.Spec, o
 	for _, spec := range append([]*sinks.Spec{disk}, others...) {
 		notice(c.App.ErrWriter, "forwarding to %s", spec)
 	}
-	<-c.Context.Done()
+	<-c.Done()
 	return f.Close()
 }

@@ -78,11 +78,12 @@ func (o *replayOptions) run(c *cli.Context) (err error) {
 func (o *replayOptions) choose(specs []*sinks.Spec) (*sinks.Spec, error) {
 	var names []string
 	for _, spec := range specs {
-		if spec.Name == o.sink && isDisk(spec) {
+		switch {
+		case spec.Name == o.sink && isDisk(spec):
 			return nil, misusef("sink %s is an archive, which takes records in their order only: copy the segments instead", o.sink)
-		} else if spec.Name == o.sink {
+		case spec.Name == o.sink:
 			return spec, nil
-		} else if !isDisk(spec) {
+		case !isDisk(spec):
 			names = append(names, spec.Name)
 		}
 	}

@@ -85,7 +85,7 @@ func TestMistakesAreNamedWithTheirLineAndNoSecret(t *testing.T) {
 		signed + `format: oscf}`:                                     `write "ocsf"`,
 		signed + `timeoutSeconds: 5s}`:                               `in digits alone`,
 		signed + `ca: forward.yaml}`:                                 `in PEM form`,
-		signed + `filter: {decison: deny}}`:                          `a filter has no key "decison": write "decision"`,
+		signed + `filter: {decisions: deny}}`:                        `a filter has no key "decisions": write "decision"`,
 		signed + `filter: {decision: denied}}`:                       `there is no such decision`,
 		signed + `filter: {tenant: []}}`:                             `tenant needs one value`,
 		signed + `filter: {tenant: "a, b"}}`:                         `several of them as [a, b]`,
