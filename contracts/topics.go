@@ -92,3 +92,6 @@ func (e *Expose) Views() []*View {
 	defer e.views.mu.RUnlock()
 	return slices.Collect(maps.Values(e.views.views))
 }
+
+// HasOneView reports whether every caller sees the expose alike.
+func (e *Expose) HasOneView() bool { return len(e.restricted) == 0 }

@@ -46,6 +46,9 @@ type Call struct {
 // Catalog returns the exposes on offer.
 func (c *Call) Catalog() *Catalog { return c.offering.catalog }
 
+// Caller returns who asks, as far as policy cares.
+func (c *Call) Caller() *contracts.Caller { return &c.request.Caller.Caller }
+
 // Tools returns those on offer.
 func (c *Call) Tools() []ToolInfo { return c.offering.offeredTools }
 

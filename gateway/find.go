@@ -61,12 +61,6 @@ func (c *Call) readable(entries []*Entry) []*Entry {
 // MayRead reports whether an expose's policy admits this caller. Only then may a tool show that it exists.
 func (c *Call) MayRead(e *Entry) bool { return c.decision(e, "") == contracts.Allowed }
 
-// HasRows reports whether this caller has proved all that an expose's row filter asks for.
-func (c *Call) HasRows(e *Entry) bool {
-	_, err := e.RowFilter(&c.request.Caller.Caller)
-	return err == nil
-}
-
 func (c *Call) decision(e *Entry, tool string) contracts.Reason {
 	return e.Decide(tool, &c.request.Caller.Caller)
 }

@@ -104,7 +104,7 @@ func (f *finding) gather(index *search.Index) {
 		if f.args.product != "" && !strings.EqualFold(e.Product.ID, string(f.args.product)) || !f.call.MayRead(e) {
 			continue
 		}
-		if item := index.Item(place, f.call.View(e)); f.args.domain == "" || domainOf(item) == strings.ToLower(string(f.args.domain)) {
+		if item := index.Item(place, f.call.Caller()); f.args.domain == "" || domainOf(item) == strings.ToLower(string(f.args.domain)) {
 			f.items = append(f.items, item)
 		}
 	}
@@ -115,13 +115,13 @@ func (f *finding) entry(item search.Item) *gateway.Entry {
 }
 
 func (f *finding) search(ctx context.Context, index *search.Index) found {
-	hits := index.Search(ctx, string(f.args.query), f.items, mostHits)
-	page, next := pageOf(hits, f.args.from, hitsPerPage)
+	ranking := index.Search(ctx, string(f.args.query), f.items, mostHits)
+	page, next := pageOf(ranking.Items, f.args.from, hitsPerPage)
 	answer := found{Exposes: []result{}, NextCall: f.goOn(next)}
-	for _, hit := range page {
-		r := f.result(hit.Item)
-		for _, part := range hit.Parts {
-			r.Matches = append(r.Matches, match{part.Kind, part.Name, f.use(f.entry(hit.Item), r.Expose, part)})
+	for _, item := range page {
+		r := f.result(item)
+		for _, part := range ranking.Parts(item) {
+			r.Matches = append(r.Matches, match{part.Kind, part.Name, f.use(f.entry(item), r.Expose, part)})
 		}
 		answer.Exposes = append(answer.Exposes, r)
 	}
@@ -167,11 +167,11 @@ func (f *finding) result(item search.Item) result {
 }
 
 // use is the call that shows a part's values or, if this caller cannot make that, describes it.
-func (f *finding) use(e *gateway.Entry, name string, part search.Part) *gateway.NextCall {
+func (f *finding) use(e *gateway.Entry, name string, part contracts.Part) *gateway.NextCall {
 	expose := exposeArgument{arguments.Name(name)}
 	var next *gateway.NextCall
-	switch {
-	case !f.call.HasRows(e):
+	switch _, unproved := e.RowFilter(f.call.Caller()); {
+	case unproved != nil:
 	case part.Kind == contracts.ColumnPart:
 		next = f.call.Suggest(sampleTool, &sampleArguments{exposeArgument: expose})
 	case part.Kind == contracts.MetricPart:

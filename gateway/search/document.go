@@ -13,27 +13,19 @@ type Card struct {
 	Domain, ProductName, Title, Description string
 }
 
-// Part is a column, dimension, measure or metric.
-type Part struct {
-	Kind contracts.PartKind
-	Name string
-}
-
 // document is one view of an expose, ready to be scored. It is immutable.
 type document struct {
+	length float64
+	// counts are in the order of their terms.
+	counts []count
+	view   *contracts.View
 	Card
-	// terms are sorted, and weights says how much each counts.
-	terms   []term
-	weights []float32
-	length  float64
-	parts   []indexedPart
 }
 
-type indexedPart struct {
-	Part
-	// terms are those of its name, and from named on, of its prose.
-	terms []term
-	named int
+// count is how much a term counts in a document.
+type count struct {
+	term   term
+	weight float32
 }
 
 // How much a word counts, by what it is about. Prose counts for a share of that.
@@ -44,46 +36,34 @@ const (
 	proseShare    = 0.5
 )
 
-func newDocument(o contracts.Topics) *document {
-	d := &document{Card: Card{o.Domain, o.Product.Title, o.Expose.Title, o.Expose.Description}, parts: make([]indexedPart, len(o.Parts))}
+// termsOf gives each term once, since a title mostly repeats the name.
+func termsOf(topic contracts.Topic) (names, prose []term) {
+	return distinct(terms(topic.Name + " " + topic.Title)), distinct(terms(topic.Description + " " + strings.Join(topic.Tags, " ")))
+}
+
+func newDocument(view *contracts.View) *document {
+	topics := view.Topics()
+	d := &document{view: view, Card: Card{topics.Domain, topics.Product.Title, topics.Expose.Title, topics.Expose.Description}}
 	weights := map[term]float32{}
-	add := func(topic contracts.Topic, weight float32) (all []term, named int) {
-		// A title mostly repeats the name, which is no reason to count it twice.
-		names := distinct(terms(topic.Name + " " + topic.Title))
-		prose := distinct(terms(topic.Description + " " + strings.Join(topic.Tags, " ")))
+	add := func(topic contracts.Topic, weight float32) {
+		names, prose := termsOf(topic)
 		for _, t := range names {
 			weights[t] += weight
 		}
 		for _, t := range prose {
 			weights[t] += weight * proseShare
 		}
-		return slices.Concat(names, prose), len(names)
 	}
-	add(o.Expose, exposeWeight)
-	o.Product.Title += " " + o.Domain
-	add(o.Product, productWeight)
-	for i, part := range o.Parts {
-		d.parts[i].Part = Part{part.Kind, part.Name}
-		d.parts[i].terms, d.parts[i].named = add(part.Topic, partWeight)
+	add(topics.Expose, exposeWeight)
+	topics.Product.Title += " " + topics.Domain
+	add(topics.Product, productWeight)
+	for _, part := range topics.Parts {
+		add(part.Topic, partWeight)
 	}
-	d.terms = slices.AppendSeq(make([]term, 0, len(weights)), maps.Keys(weights))
-	slices.Sort(d.terms)
-	d.weights = make([]float32, len(d.terms))
-	for i, t := range d.terms {
-		d.weights[i] = weights[t]
+	d.counts = make([]count, len(weights))
+	for i, t := range slices.Sorted(maps.Keys(weights)) {
+		d.counts[i] = count{t, weights[t]}
 		d.length += float64(weights[t])
 	}
 	return d
-}
-
-func distinct(all []term) []term {
-	slices.Sort(all)
-	return slices.Compact(all)
-}
-
-func (d *document) weight(t term) float32 {
-	if i, found := slices.BinarySearch(d.terms, t); found {
-		return d.weights[i]
-	}
-	return 0
 }

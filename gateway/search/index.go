@@ -10,6 +10,7 @@ package search
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/contracts"
 )
@@ -32,6 +33,9 @@ func NewFinder(embedder *Embedder) *Finder {
 
 // Index is the exposes of one catalog, which it knows by their places in it.
 type Index struct {
+	exposes []*contracts.Expose
+	// uniform is a short cut to the document of an expose that has but one view.
+	uniform []atomic.Pointer[document]
 	// documents holds a func() *document for each *contracts.View that has been searched.
 	documents sync.Map
 	// meanings is nil without an embedder.
@@ -45,18 +49,16 @@ func (f *Finder) Index(exposes []*contracts.Expose) *Index {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.stop()
-	ix := &Index{}
-	ix.inherit(f.latest, exposes)
+	ix := &Index{exposes: exposes, uniform: make([]atomic.Pointer[document], len(exposes))}
+	ix.inherit(f.latest)
 	if f.embedder != nil {
 		ix.meanings = newMeanings(f.embedder, len(exposes))
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	f.latest, f.stop = ix, stop
 	f.workers.Go(func() {
-		for _, e := range exposes {
-			if ctx.Err() == nil {
-				ix.document(leastView(e))
-			}
+		for place := 0; place < len(exposes) && ctx.Err() == nil; place++ {
+			ix.Item(place, &stranger)
 		}
 	})
 	if ix.meanings != nil {
@@ -73,26 +75,17 @@ func (f *Finder) Close() {
 	f.workers.Wait()
 }
 
-// leastView is that of a caller about whom nothing is known. It shows nothing
-// that any other view hides, and for most exposes it is the only one.
-func leastView(e *contracts.Expose) *contracts.View { return e.View(&contracts.Caller{}) }
+// stranger is a caller about whom nothing is known. Its view shows nothing that any other hides.
+var stranger contracts.Caller
 
-func (ix *Index) inherit(previous *Index, exposes []*contracts.Expose) {
-	for _, e := range exposes {
+func (ix *Index) inherit(previous *Index) {
+	for _, e := range ix.exposes {
 		for _, view := range e.Views() {
 			if made, ok := previous.documents.Load(view); ok {
 				ix.documents.Store(view, made)
 			}
 		}
 	}
-}
-
-func (ix *Index) document(view *contracts.View) *document {
-	made, ok := ix.documents.Load(view)
-	if !ok {
-		made, _ = ix.documents.LoadOrStore(view, sync.OnceValue(func() *document { return newDocument(view.Topics()) }))
-	}
-	return made.(func() *document)()
 }
 
 // Item is an expose as one caller sees it.
@@ -102,5 +95,19 @@ type Item struct {
 	*document
 }
 
-// Item takes the caller's view of the expose at a place.
-func (ix *Index) Item(place int, view *contracts.View) Item { return Item{place, ix.document(view)} }
+// Item returns the expose at a place, for a caller who may read it.
+func (ix *Index) Item(place int, caller *contracts.Caller) Item {
+	if d := ix.uniform[place].Load(); d != nil {
+		return Item{place, d}
+	}
+	view := ix.exposes[place].View(caller)
+	made, ok := ix.documents.Load(view)
+	if !ok {
+		made, _ = ix.documents.LoadOrStore(view, sync.OnceValue(func() *document { return newDocument(view) }))
+	}
+	d := made.(func() *document)()
+	if ix.exposes[place].HasOneView() {
+		ix.uniform[place].Store(d)
+	}
+	return Item{place, d}
+}

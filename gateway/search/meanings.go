@@ -45,9 +45,9 @@ type passage struct {
 	places []int
 }
 
-// passageOf uses the least view, so one vector serves every reader, and no restricted name leaves the gateway.
+// passageOf uses a stranger's view, so one vector serves every reader, and no restricted name leaves the gateway.
 func passageOf(e *contracts.Expose) string {
-	o := leastView(e).Topics()
+	o := e.View(&stranger).Topics()
 	spaced := func(name string) string { return strings.ReplaceAll(name, "_", " ") }
 	var names []string
 	for _, part := range o.Parts {

@@ -5,13 +5,15 @@ import (
 	"context"
 	"math"
 	"slices"
+
+	"github.com/sluice/sluice/contracts"
 )
 
-// Hit is an expose that a search found.
-type Hit struct {
-	Item
-	// Parts are the few that match best.
-	Parts []Part
+// Ranking is the result of a search.
+type Ranking struct {
+	// Items are the best ones, best first.
+	Items []Item
+	query query
 }
 
 const (
@@ -20,63 +22,91 @@ const (
 	// fusionDamping is the constant of reciprocal rank fusion, and fusionDepth how much of each ranking is fused.
 	fusionDamping, fusionDepth = 60, 50
 
-	maxQueryTerms = 32
+	// synonymShare is how much a synonym of a word counts, beside the word itself.
+	synonymShare  = 0.6
+	maxQueryWords = 32
 	maxParts      = 3
 )
 
-// Search returns the best of the items, best first. Nothing but the items and the words affects the result.
-func (ix *Index) Search(ctx context.Context, text string, items []Item, limit int) []Hit {
-	q := newQuery(text)
-	scores := q.score(items)
+// Search ranks the items. Nothing but they and the text affects the result.
+func (ix *Index) Search(ctx context.Context, text string, items []Item, limit int) Ranking {
+	r := Ranking{query: newQuery(text)}
+	scores := r.query.score(items)
 	if ix.meanings != nil {
 		scores = fuse(scores, ix.meanings.score(ctx, text, items))
 	}
-	var hits []Hit
 	for _, i := range best(scores, limit) {
-		hits = append(hits, Hit{items[i], q.bestParts(items[i].document)})
+		r.Items = append(r.Items, items[i])
 	}
-	return hits
+	return r
 }
 
-type query []queryTerm
+type query struct {
+	// forms are in the order of their terms.
+	forms []form
+	// rarity is each word's inverse document frequency among the caller's documents.
+	rarity []float64
+}
 
-type queryTerm struct {
-	term
-	// rarity is its inverse document frequency among the caller's documents.
-	rarity float64
+// form is a term that stands for one of the query's words.
+type form struct {
+	count
+	word int
 }
 
 func newQuery(text string) (q query) {
+	var words []term
 	for _, t := range terms(text) {
-		if len(q) < maxQueryTerms && !slices.Contains(q, queryTerm{term: t}) {
-			q = append(q, queryTerm{term: t})
+		if len(words) == maxQueryWords || slices.Contains(words, t) {
+			continue
 		}
+		q.forms = append(q.forms, form{count{t, 1}, len(words)})
+		for _, synonym := range synonyms()[t] {
+			q.forms = append(q.forms, form{count{synonym, synonymShare}, len(words)})
+		}
+		words = append(words, t)
 	}
+	slices.SortStableFunc(q.forms, func(a, b form) int { return cmp.Compare(a.term, b.term) })
+	q.rarity = make([]float64, len(words))
 	return q
 }
 
-// score is BM25. It sets each term's rarity on the way.
+// weigh sets each word's weight in a document to that of its best form there.
+func (q query) weigh(d *document, weights []float32) {
+	counts := d.counts
+	for _, f := range q.forms {
+		for len(counts) > 0 && counts[0].term < f.term {
+			counts = counts[1:]
+		}
+		if len(counts) > 0 && counts[0].term == f.term {
+			weights[f.word] = max(weights[f.word], f.weight*counts[0].weight)
+		}
+	}
+}
+
+// score is BM25. It sets each word's rarity on the way.
 func (q query) score(items []Item) []float64 {
-	weights, found := make([]float32, len(items)*len(q)), make([]float64, len(q))
+	words, total := len(q.rarity), float64(len(items))
+	weights, found := make([]float32, len(items)*words), make([]float64, words)
 	var length float64
 	for i, item := range items {
 		length += item.length
-		for j := range q {
-			if weights[i*len(q)+j] = item.weight(q[j].term); weights[i*len(q)+j] > 0 {
-				found[j]++
+		q.weigh(item.document, weights[i*words:])
+		for word, weight := range weights[i*words : (i+1)*words] {
+			if weight > 0 {
+				found[word]++
 			}
 		}
 	}
-	count := float64(len(items))
-	for j := range q {
-		q[j].rarity = math.Log1p((count - found[j] + 0.5) / (found[j] + 0.5))
+	for word := range q.rarity {
+		q.rarity[word] = math.Log1p((total - found[word] + 0.5) / (found[word] + 0.5))
 	}
 	scores := make([]float64, len(items))
 	for i, item := range items {
-		half := saturation * (1 - lengthBias + lengthBias*item.length*count/length)
-		for j, weight := range weights[i*len(q) : (i+1)*len(q)] {
+		half := saturation * (1 - lengthBias + lengthBias*item.length*total/length)
+		for word, weight := range weights[i*words : (i+1)*words] {
 			if weight > 0 {
-				scores[i] += q[j].rarity * float64(weight) / (float64(weight) + half)
+				scores[i] += q.rarity[word] * float64(weight) / (float64(weight) + half)
 			}
 		}
 	}
@@ -108,23 +138,28 @@ func fuse(byWords, byMeaning []float64) []float64 {
 	return fused
 }
 
-// bestParts prefers a word in a name to one in prose, and a name with few other words.
-func (q query) bestParts(d *document) []Part {
-	scores := make([]float64, len(d.parts))
-	for i, part := range d.parts {
-		for _, t := range q {
-			if at := slices.Index(part.terms, t.term); at >= part.named {
-				scores[i] += t.rarity * proseShare
-			} else if at >= 0 {
-				scores[i] += t.rarity * (1 + 1/float64(part.named))
+// Parts returns the few columns, metrics and the like of an item that match
+// best. It prefers a word in a name to one in prose, and a name with few other
+// words. They are read again here, since only a page of items ever needs them.
+func (r Ranking) Parts(item Item) []contracts.Part {
+	all := item.view.Topics().Parts
+	scores := make([]float64, len(all))
+	for i, part := range all {
+		names, prose := termsOf(part.Topic)
+		for _, f := range r.query.forms {
+			worth := r.query.rarity[f.word] * float64(f.weight)
+			if slices.Contains(names, f.term) {
+				scores[i] += worth * (1 + 1/float64(len(names)))
+			} else if slices.Contains(prose, f.term) {
+				scores[i] += worth * proseShare
 			}
 		}
 	}
-	var parts []Part
-	for _, i := range best(scores, fusionDepth) {
+	var parts []contracts.Part
+	for _, i := range best(scores, 2*maxParts) {
 		// A dimension often has the name of its column, and a metric that of its measure.
-		if part := d.parts[i].Part; len(parts) < maxParts && !slices.ContainsFunc(parts, func(p Part) bool { return p.Name == part.Name }) {
-			parts = append(parts, part)
+		if len(parts) < maxParts && !slices.ContainsFunc(parts, func(p contracts.Part) bool { return p.Name == all[i].Name }) {
+			parts = append(parts, all[i])
 		}
 	}
 	return parts

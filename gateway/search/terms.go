@@ -1,7 +1,9 @@
 package search
 
 import (
-	"hash/maphash"
+	_ "embed"
+	"hash/crc32"
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -11,48 +13,73 @@ import (
 	"github.com/blevesearch/bleve/v2/analysis/token/camelcase"
 	"github.com/blevesearch/bleve/v2/analysis/token/lowercase"
 	"github.com/blevesearch/bleve/v2/analysis/token/stop"
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/text/unicode/norm"
 )
 
-// term is the hash of a word's stem. Documents then share no dictionary, and hold no pointers to scan.
-type term uint64
+// term is the hash of a word's stem, so that documents share no dictionary and
+// hold no pointers. The price is a rare false match between two words.
+type term uint32
 
-var (
-	seed     = maphash.MakeSeed()
-	splitter = []analysis.TokenFilter{camelcase.NewCamelCaseFilter(), lowercase.NewLowerCaseFilter()}
-	stemmer  = en.NewEnglishStemmerFilter()
-	stopper  = sync.OnceValue(func() analysis.TokenFilter {
-		stopWords := analysis.NewTokenMap()
-		_ = stopWords.LoadBytes(en.EnglishStopWords) // it reads from memory
-		return stop.NewStopTokensFilter(stopWords)
-	})
-)
+// filters split creditLimit in two, drop such words as "the", and stem the rest.
+var filters = sync.OnceValue(func() []analysis.TokenFilter {
+	stopWords := analysis.NewTokenMap()
+	_ = stopWords.LoadBytes(en.EnglishStopWords) // it reads from memory
+	return []analysis.TokenFilter{
+		camelcase.NewCamelCaseFilter(), lowercase.NewLowerCaseFilter(), stop.NewStopTokensFilter(stopWords), en.NewEnglishStemmerFilter(),
+	}
+})
 
-// words splits prose and identifiers alike, in lower case and without accents:
-// creditLimit, CREDIT_LIMIT and "credit limit" give the same two.
-func words(text string) analysis.TokenStream {
+// analysed spares most of the work on a catalog, whose words repeat.
+var analysed, _ = lru.New[string, []term](1 << 14) // it fails only for a size below one
+
+// terms reads prose and identifiers alike: creditLimit, CREDIT_LIMIT and "credit limits" give the same two.
+func terms(text string) (found []term) {
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.In(r, unicode.L, unicode.N, unicode.M) }) {
+		known, ok := analysed.Get(word)
+		if !ok {
+			known = analyse(word)
+			analysed.Add(strings.Clone(word), known)
+		}
+		found = append(found, known...)
+	}
+	return found
+}
+
+func analyse(word string) (found []term) {
 	unaccented := strings.Map(func(r rune) rune {
 		if r >= 0x300 && r <= 0x36f {
 			return -1
 		}
 		return r
-	}, norm.NFKD.String(text))
-	var tokens analysis.TokenStream
-	for word := range strings.FieldsFuncSeq(unaccented, func(r rune) bool { return !unicode.In(r, unicode.L, unicode.N, unicode.M) }) {
-		tokens = append(tokens, &analysis.Token{Term: []byte(word)})
-	}
-	for _, filter := range splitter {
+	}, norm.NFKD.String(word))
+	tokens := analysis.TokenStream{{Term: []byte(unaccented)}}
+	for _, filter := range filters() {
 		tokens = filter.Filter(tokens)
 	}
-	return tokens
-}
-
-// terms leaves out the words that say nothing, such as "the".
-func terms(text string) []term {
-	tokens := stemmer.Filter(stopper().Filter(words(text)))
-	found := make([]term, len(tokens))
-	for i, token := range tokens {
-		found[i] = term(maphash.Bytes(seed, token.Term))
+	for _, token := range tokens {
+		found = append(found, term(crc32.ChecksumIEEE(token.Term)))
 	}
 	return found
+}
+
+// synonymLines has on each line everyday business words, and abbreviations in column names, that mean much the same.
+//
+//go:embed synonyms.txt
+var synonymLines string
+
+var synonyms = sync.OnceValue(func() map[term][]term {
+	of := map[term][]term{}
+	for line := range strings.Lines(synonymLines) {
+		group := terms(line)
+		for _, t := range group {
+			of[t] = slices.DeleteFunc(distinct(append(of[t], group...)), func(other term) bool { return other == t })
+		}
+	}
+	return of
+})
+
+func distinct(all []term) []term {
+	slices.Sort(all)
+	return slices.Compact(all)
 }
