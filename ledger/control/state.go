@@ -1,0 +1,55 @@
+package control
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// State is the decisions in force, each as the event that made it. It is immutable, and its zero value has none.
+type State struct {
+	// Published is by a contract's id, and Retired by that or ID/EXPOSE.
+	Published, Retired map[string]*Event
+	Suspended          map[Party]*Event
+	// keys are the public keys that the stream has had. The last signs the next event.
+	keys []string
+}
+
+func (s *State) clone() *State {
+	return &State{cloned(s.Published), cloned(s.Retired), cloned(s.Suspended), slices.Clone(s.keys)}
+}
+
+func cloned[K comparable](m map[K]*Event) map[K]*Event {
+	c := make(map[K]*Event, len(m))
+	maps.Copy(c, m)
+	return c
+}
+
+func (s *State) signer() string { return s.keys[len(s.keys)-1] }
+
+// Retires reports whether an expose is retired, alone or with its contract.
+func (s *State) Retires(product, expose string) bool {
+	return s.Retired[product] != nil || s.Retired[product+"/"+expose] != nil
+}
+
+func (s *State) apply(e *Event) error {
+	switch e.Action {
+	case Publish:
+		s.Published[e.Target] = e
+	case Unpublish:
+		delete(s.Published, e.Target)
+	case Retire:
+		s.Retired[e.Target] = e
+	case Reinstate:
+		delete(s.Retired, e.Target)
+	case Suspend:
+		s.Suspended[e.Party] = e
+	case Resume:
+		delete(s.Suspended, e.Party)
+	case Rotate:
+		s.keys = append(s.keys, e.Successor)
+	default:
+		return fmt.Errorf("%w: event %d has the action %q, which this Sluice does not know: upgrade Sluice", ErrUntrusted, e.N, e.Action)
+	}
+	return nil
+}
