@@ -82,6 +82,7 @@ func newApp(engines []drivers.Engine) *cli.App {
 		Commands: []*cli.Command{
 			demoCommand(), p.serveCommand(), p.callCommand(), listCommand(), p.doctorCommand(), bundleCommand(),
 			forwardCommand(), auditCommand(), usageCommand(),
+			publishCommand(), unpublishCommand(), retireCommand(), suspendCommand(), resumeCommand(), statusCommand(), rotateCommand(),
 			{Name: "mcp", Usage: "the same commands under FLUID's names", Subcommands: []*cli.Command{{
 				Name:        "output-port",
 				Usage:       "serve one expose of a contract",

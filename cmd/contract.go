@@ -1,13 +1,12 @@
 package cmd
 
 import (
-	"fmt"
 	"log/slog"
-	"os"
 	"slices"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/sluice/sluice/cmd/live"
 	"github.com/sluice/sluice/contracts"
 	"github.com/sluice/sluice/drivers"
 	"github.com/sluice/sluice/gateway"
@@ -64,37 +63,36 @@ func (o *portOptions) expose(c *cli.Context, path string) (*contracts.Expose, er
 	return expose, misuse(err)
 }
 
-// selection is what a path stands for: one expose of a file, or all those below a directory.
+// selection is what a path stands for at start-up: one expose of a file, or all those below a directory.
 type selection struct {
+	files   *live.Files
 	exposes []*contracts.Expose
-	dir     string
+}
+
+func (o *contractOptions) files(c *cli.Context, path string) (*live.Files, error) {
+	path, err := absolute(path)
+	if err != nil {
+		return nil, err
+	}
+	files, err := live.Open(path, o.reading(c))
+	return files, misuse(err)
 }
 
 func (o *portOptions) selection(c *cli.Context, path string) (selection, error) {
-	path, err := absolute(path)
+	files, err := o.files(c, path)
 	if err != nil {
 		return selection{}, err
 	}
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		expose, err := o.expose(c, path)
-		return selection{exposes: []*contracts.Expose{expose}}, err
+	found, products := selection{files: files}, files.Shelf().Products
+	if files.Dir == "" {
+		expose, err := products[0].Expose(o.exposeID)
+		return selection{files, []*contracts.Expose{expose}}, misuse(err)
 	}
 	if o.exposeID != "" {
-		return selection{}, misusef("--expose-id picks from one contract, and %s is a directory: name the contract's file", path)
+		return selection{}, misusef("--expose-id picks from one contract, and %s is a directory: name the contract's file", files.Dir)
 	}
-	products, faults, err := contracts.LoadDir(path, o.reading(c))
-	if err != nil {
-		return selection{}, misuse(err)
-	}
-	for _, fault := range faults {
-		notice(c.App.ErrWriter, "a contract is left out: %v", fault)
-	}
-	found := selection{dir: path}
 	for _, product := range products {
 		found.exposes = append(found.exposes, product.Exposes...)
-	}
-	if found.exposes == nil {
-		return selection{}, misusef("there is no contract to serve below %s: a contract's name ends in .fluid.yaml, .fluid.yml or .fluid.json", path)
 	}
 	return found, nil
 }
@@ -116,11 +114,16 @@ func (p *program) connections(settings drivers.Settings, pseudonymKey []byte) (*
 	return gateway.NewConnections(engines, settings, pseudonymKey), misuse(err)
 }
 
-func (s selection) catalog(connections *gateway.Connections) *gateway.Catalog {
-	if s.dir == "" {
-		return connections.Port(s.exposes[0])
+// catalog offers exposes in the way that the path calls for.
+func (s selection) catalog(connections *gateway.Connections, exposes []*contracts.Expose) *gateway.Catalog {
+	switch {
+	case s.files.Dir != "":
+		return connections.Catalog(exposes)
+	case len(exposes) == 0:
+		return connections.Port(nil)
+	default:
+		return connections.Port(exposes[0])
 	}
-	return connections.Catalog(s.exposes)
 }
 
 // ruleOptions replace a contract's lists, and add the lists of tools.
@@ -149,12 +152,16 @@ func (o *ruleOptions) allowedTools() []string {
 	return o.AllowedTools
 }
 
-func (o *ruleOptions) apply(e *contracts.Expose) (*contracts.Expose, error) {
+func (o *ruleOptions) checkTools() error {
 	for _, name := range slices.Concat(o.AllowedTools, o.DeniedTools) {
 		if !slices.Contains(datatools.Names, name) {
-			return nil, misuse(fmt.Errorf("there is no tool %q to allow or deny%s; the tools are %q", name, didYouMean(name, datatools.Names), datatools.Names))
+			return misusef("there is no tool %q to allow or deny%s; the tools are %q", name, didYouMean(name, datatools.Names), datatools.Names)
 		}
 	}
+	return nil
+}
+
+func (o *ruleOptions) apply(e *contracts.Expose) *contracts.Expose {
 	rules := e.Rules
 	rules.AllowedTools, rules.DeniedTools = o.allowedTools(), o.DeniedTools
 	replace := func(list *[]string, with []string) {
@@ -166,5 +173,5 @@ func (o *ruleOptions) apply(e *contracts.Expose) (*contracts.Expose, error) {
 	replace(&rules.DeniedModels, o.DeniedModels)
 	replace(&rules.AllowedUseCases, o.AllowedUseCases)
 	replace(&rules.DeniedUseCases, o.DeniedUseCases)
-	return e.WithRules(rules), nil
+	return e.WithRules(rules)
 }

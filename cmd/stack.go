@@ -25,8 +25,11 @@ type gatewayOptions struct {
 	fleetOptions
 	auditOptions
 	traceOptions
+	embeddingOptions
 	as       cli.StringSlice
 	allowSQL bool
+	// publishedEnv names the variables that a published binding may read.
+	publishedEnv []string
 	// These are set by a server alone.
 	adminAddress string
 	waitSlice    time.Duration
@@ -36,10 +39,11 @@ func (o *gatewayOptions) flags() []cli.Flag {
 	as := setting{name: "as", usage: "vouch for the caller's `KEY=VALUE`; a repeated key makes a list"}
 	return slices.Concat(
 		o.portOptions.flags(), o.limitOptions.flags(), o.stateOptions.flags(), o.fleetOptions.flags(),
-		o.auditOptions.flags(), category("Audit", o.traceOptions.flags()...),
+		o.embeddingOptions.flags(), o.auditOptions.flags(), category("Audit", o.traceOptions.flags()...),
 		category("Policy", append(o.ruleOptions.flags(),
 			&cli.StringSliceFlag{Name: as.name, Usage: as.usage, EnvVars: as.variables(), Destination: &o.as},
 			setting{name: "allow-sql", usage: "offer query_sql"}.toggle(&o.allowSQL),
+			setting{name: "published-env", usage: "a `LIST` of the variables that a published contract's binding may read"}.list(&o.publishedEnv),
 		)...),
 	)
 }
@@ -53,7 +57,10 @@ func (o *gatewayOptions) caller() (*gateway.Caller, error) {
 // stack is a gateway with all that it runs on.
 type stack struct {
 	backbone
+	following
 	gateway *gateway.Gateway
+	// who is nil for a single call.
+	who *callers
 	// admin is nil without --admin-addr.
 	admin   *admin.Server
 	log     *slog.Logger
@@ -77,23 +84,20 @@ func (p *program) open(c *cli.Context, o *gatewayOptions, path string, who *call
 	if err != nil {
 		return nil, err
 	}
-	for i, expose := range served.exposes {
-		if served.exposes[i], err = o.apply(expose); err != nil {
-			return nil, err
-		}
+	if err := o.checkTools(); err != nil {
+		return nil, err
 	}
-	if who != nil && served.dir == "" {
+	if who != nil && served.files.Dir == "" {
 		if err := who.check(served.exposes[0]); err != nil {
 			return nil, err
 		}
 	}
 
-	s := &stack{log: o.logger(c)}
+	s := &stack{log: o.logger(c), who: who}
 	if err := s.build(c, p, o, served); err != nil {
 		return nil, errors.Join(err, s.close())
 	}
 	if who != nil {
-		who.announce(c.App.ErrWriter, served, s.gateway.Catalog())
 		notice(c.App.ErrWriter, "every call is recorded in %s", s.recordedIn)
 	}
 	return s, nil
@@ -104,7 +108,15 @@ func (s *stack) build(c *cli.Context, p *program, o *gatewayOptions, served sele
 	if err != nil {
 		return err
 	}
+	finder, err := o.finder(s.log)
+	if err != nil {
+		return err
+	}
+	s.onClose(func() error { finder.Close(); return nil })
 	if err := s.join(c, o, served); err != nil {
+		return err
+	}
+	if err := s.follow(c, o, served); err != nil {
 		return err
 	}
 	var observe func(gateway.Observation)
@@ -143,16 +155,16 @@ func (s *stack) build(c *cli.Context, p *program, o *gatewayOptions, served sele
 	}
 
 	s.gateway, err = gateway.New(gateway.Config{
-		Surface:      datatools.Options{MaxRows: o.maxRows, AllowSQL: o.allowSQL}.Surface,
-		AllowedTools: o.allowedTools(), DeniedTools: o.DeniedTools, Control: noControl{},
+		Surface:      datatools.Options{MaxRows: o.maxRows, AllowSQL: o.allowSQL, Finder: finder}.Surface,
+		AllowedTools: o.allowedTools(), DeniedTools: o.DeniedTools, Control: s.control,
 		WaitSlice: o.waitSlice, JobKey: jobKey, Relay: s.relay,
 		Limiter: s.limiter, Rate: limiter.Rate{Limit: int64(o.rate), Window: o.rateWindow}, Quotas: quotas, Breaker: o.breaker, Timeout: o.timeout,
 		Ledger: s.ledger, AuditValues: o.auditValues, RulesFromFlags: o.replacesContract(), RunID: runID(o.runID), Version: version(),
 		Log: s.log, Tracer: tracer, Observe: observe,
-	}, served.catalog(connections))
+	}, served.catalog(connections, nil))
 	if err != nil {
 		return err
 	}
 	s.onClose(func() error { s.gateway.Close(); return nil })
-	return nil
+	return s.serveLive(c, served, connections)
 }

@@ -23,10 +23,16 @@ type Options struct {
 	RefRoot string // FLUID_REF_ROOT
 	// Warn receives notices that do not stop loading, such as an ignored RefRoot. It may be nil.
 	Warn func(string)
+	// Visit, unless it is nil, is told of each path on which the result depends, just
+	// before it is looked at: the contract, its fragments, and where its overlay may be.
+	Visit func(path string)
 }
 
 func read(path string, opts Options) (*document.Source, error) {
-	source, err := document.Read(path, opts.Env, opts.RefRoot, opts.Warn)
+	if opts.Visit == nil {
+		opts.Visit = func(string) {}
+	}
+	source, err := document.Read(path, opts.Env, opts.RefRoot, opts.Warn, opts.Visit)
 	if err != nil {
 		return nil, err
 	}
@@ -40,6 +46,20 @@ func Load(path string, opts Options) (*Product, error) {
 	if err != nil {
 		return nil, err
 	}
+	return load(source)
+}
+
+// LoadBundled loads what Bundle wrote as YAML, as if it lay at path. It reads no file.
+func LoadBundled(path string, data []byte) (*Product, error) {
+	source, err := document.Parse(path, data)
+	if err != nil {
+		return nil, err
+	}
+	source.Root = readBooleans(source.Root, rootKey)
+	return load(source)
+}
+
+func load(source *document.Source) (*Product, error) {
 	root := source.Root
 	if version := root.Get("fluidVersion"); version.IsScalar() && !supported(version.Text) {
 		// Nothing else is reported: the rest would be judged by the wrong format.

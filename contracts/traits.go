@@ -18,3 +18,11 @@ func (e *Expose) HasPseudonyms() bool {
 	}
 	return false
 }
+
+// Variables returns the names in the text's {{ env.NAME }} placeholders.
+func Variables(text string) (names []string) {
+	for _, match := range envPlaceholder.FindAllStringSubmatch(text, -1) {
+		names = append(names, match[1])
+	}
+	return names
+}

@@ -24,12 +24,14 @@ type Source struct {
 }
 
 // Read reads the contract at path. References must stay within refRoot, or
-// the contract's directory when that is empty or unusable.
-func Read(path, env, refRoot string, warn func(string)) (*Source, error) {
+// the contract's directory when that is empty or unusable. visit is told of each
+// path before it is looked at.
+func Read(path, env, refRoot string, warn, visit func(string)) (*Source, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
 	}
+	visit(path)
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil, Problem{File: path, Message: "no such contract: check the path", cause: ErrNoContract}
 	}
@@ -37,6 +39,7 @@ func Read(path, env, refRoot string, warn func(string)) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.visit = visit
 	s := &Source{Path: path}
 	if s.Root, err = r.document(path); err != nil {
 		return nil, err
@@ -44,7 +47,7 @@ func Read(path, env, refRoot string, warn func(string)) (*Source, error) {
 	if env == "" {
 		return s, nil
 	}
-	if s.Overlay, err = findOverlay(path, env); err != nil {
+	if s.Overlay, err = findOverlay(path, env, visit); err != nil {
 		return nil, err
 	}
 	overlay, err := r.document(s.Overlay)
@@ -54,6 +57,26 @@ func Read(path, env, refRoot string, warn func(string)) (*Source, error) {
 	var problems Problems
 	s.Root = merge(s.Root, overlay, &problems)
 	return s, problems.Err()
+}
+
+// Parse reads a YAML document that is whole in itself. Path only names it in errors.
+func Parse(path string, data []byte) (*Source, error) {
+	root, err := parseYAML(path, data)
+	if err != nil {
+		return nil, err
+	}
+	if ref := firstRef(root); ref != nil {
+		return nil, ref.Problemf("a bundled contract has no $ref: write its target in its place")
+	}
+	return &Source{Root: root, Path: path}, nil
+}
+
+func firstRef(n *Node) *Node {
+	ref := n.Get("$ref")
+	for i := 0; ref == nil && i < len(n.Children); i++ {
+		ref = firstRef(n.Children[i])
+	}
+	return ref
 }
 
 func parseFile(path string) (*Node, error) {

@@ -17,6 +17,7 @@ type resolver struct {
 	files     map[string]*Node
 	resolved  map[*Node]*Node
 	active    []*Node // the references being followed
+	visit     func(path string)
 	problems  Problems
 	fatal     error // a broken fragment or a limit, after which nothing more is tried
 }
@@ -159,6 +160,7 @@ func (r *resolver) fragment(from, file string) (*Node, error) {
 	if err := r.confine(path); err != nil {
 		return nil, err
 	}
+	r.visit(path)
 	actual, err := filepath.EvalSymlinks(path)
 	if err != nil {
 		return nil, fmt.Errorf("there is no file %s: the path is relative to the file that holds the reference", path)
