@@ -85,6 +85,53 @@ func TestRestrictionsFollowTheCaller(t *testing.T) {
 	}
 }
 
+func TestADenialHoldsHoweverAProviderWritesTheGroup(t *testing.T) {
+	e := firstExpose(t, contract("", restrictedPolicy))
+	for want, claims := range map[string][][]string{
+		"hidden": {{"/interns"}, {"staff", "/staff/Interns"}, {`CORP\interns`}, {"staff,interns"}, {"staff interns"}, {"[staff, interns]"}, {`["interns"]`}},
+		"clear":  {{"/staff"}, {"staff,sales"}, {"former-interns"}, {"staff", "Interns Alumni"}},
+	} {
+		for _, groups := range claims {
+			c := NewCaller(Authenticated, map[string][]string{"groups": groups})
+			if got := treatments(e, &c, "amount"); got != want {
+				t.Errorf("%q gets %s, want %s", groups, got, want)
+			}
+		}
+	}
+	// A guess opens nothing.
+	equal(t, e.Decide("sample", caller(Authenticated, "groups=/staff")), NotAReader)
+}
+
+func TestAReaderWhoMayBeFilteredDoesNotReadEveryRow(t *testing.T) {
+	for _, c := range []struct {
+		reader string
+		caller *Caller
+		all    bool
+	}{
+		{"group:staff", caller(Authenticated, "groups=staff"), true},
+		{"group:staff", caller(Authenticated, "groups=staff", "email=Bob@example.com"), false},
+		{"group:staff", caller(Authenticated, "groups=staff,/temps"), false},
+		{"*", caller(Authenticated, "groups=", "email=ann@example.com"), true},
+		{"*", caller(Authenticated, "email=ann@example.com"), false},
+	} {
+		e := firstExpose(t, contract("", `policy: {authz: {readers: ["`+c.reader+`"], rowFilters: [
+  {principal: "user:bob@example.com", where: id = 1}, {principal: "group:temps", where: id = 2}]}}`))
+		if f, err := e.RowFilter(c.caller); (err == nil) != c.all || f.AnyOf != nil {
+			t.Errorf("%v as %s: got %v, %v", c.caller.Attributes, c.reader, f, err)
+		}
+	}
+}
+
+func TestAUseCaseSpeltAsInTheContractMeetsItsRule(t *testing.T) {
+	e := firstExpose(t, contract("", "policy: {agentPolicy: {deniedUseCases: [Training], allowedUseCases: [RAG, Billing]}}"))
+	for useCase, want := range map[string]Reason{
+		"Training": InDeniedUseCases, "training": InDeniedUseCases, "qa,Training": InDeniedUseCases,
+		"RAG": Allowed, "Billing": Allowed, "billing": NotInAllowedUseCases,
+	} {
+		equal(t, e.Decide("sample", caller(Authenticated, "use_case="+useCase)), want)
+	}
+}
+
 func TestBindingPrincipalsExtendRules(t *testing.T) {
 	e := firstExpose(t, withExpose(`binding: {principals: {"group:interns": "group:interns@corp", "group:env": ["group:{{ env.G }}"]}},
   policy: {authz: {readers: ["group:interns"], columnRestrictions: [
@@ -156,7 +203,7 @@ func TestRowFilters(t *testing.T) {
 	e := firstExpose(t, contract("", `policy:
   rowFilters:
   - {column: tenant, equals: "${caller.tenant_id}"}
-  - {column: email, in: [1_000, true, "${caller.mail}"]}
+  - {column: email, in: [1000, true, "${caller.mail}"]}
   privacy: {rowLevelPolicy: {expression: "raw_orders.amount > 0"}}
   authz:
     readers: ["group:eu", "group:audit"]

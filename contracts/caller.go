@@ -29,7 +29,12 @@ type Caller struct {
 	// no principal of it, when the attribute is an empty list.
 	principals []string
 	knownKinds []string
+	// likely are the parties that the principals may stand for. They never give access.
+	likely []party
 }
+
+// party is a principal taken apart. Its kind is "" when it has no prefix.
+type party struct{ kind, name string }
 
 // principalSources pairs each attribute with the kind of principal that it gives.
 var principalSources = [][2]string{{"email", "user"}, {"groups", "group"}, {"group", "group"}, {"roles", "role"}, {"role", "role"}}
@@ -53,7 +58,7 @@ func NewCaller(trust Trust, attributes map[string][]string) Caller {
 	}
 	for _, principal := range attributes["principal"] {
 		if principal != "" {
-			c.add(kindOf(principal), principal)
+			c.add(principal, len(attributes["principal"]) == 1)
 		}
 	}
 	for _, source := range principalSources {
@@ -64,26 +69,49 @@ func NewCaller(trust Trust, attributes map[string][]string) Caller {
 		}
 		for _, value := range values {
 			if value != "" {
-				c.add(kind, kind+":"+value)
+				c.add(kind+":"+value, len(values) == 1)
 			}
 		}
 	}
 	return c
 }
 
-func (c *Caller) add(kind, principal string) {
-	c.principals = append(c.principals, principal)
-	if !slices.Contains(c.knownKinds, kind) {
-		c.knownKinds = append(c.knownKinds, kind)
+// add allows for how providers write names: as paths (/staff/interns, CORP\interns) and,
+// where an attribute has one value alone, as a list in one string.
+func (c *Caller) add(principal string, alone bool) {
+	p := partyOf(principal)
+	c.principals, c.likely = append(c.principals, principal), append(c.likely, p)
+	if !slices.Contains(c.knownKinds, p.kind) {
+		c.knownKinds = append(c.knownKinds, p.kind)
+	}
+	cuts := []string{`/\`}
+	if alone {
+		cuts = append(cuts, `/\,;[]"'`, `/\,;[]"' `) // a listed name may hold spaces, or end at one
+	}
+	for _, separators := range cuts {
+		for part := range strings.FieldsFuncSeq(p.name, func(r rune) bool { return strings.ContainsRune(separators, r) }) {
+			if part != p.name {
+				c.likely = append(c.likely, party{p.kind, strings.TrimSpace(part)})
+			}
+		}
 	}
 }
 
-// kindOf returns "group" for "group:finance", and "" for a name without a prefix.
-func kindOf(principal string) string {
-	if kind, _, ok := strings.Cut(principal, ":"); ok {
-		return kind
+// mayBe reports whether the caller has a principal that is likely the named one:
+// in another case, without its prefix, or as part of a path or list.
+func (c *Caller) mayBe(principal string) bool {
+	named := partyOf(principal)
+	return slices.ContainsFunc(c.likely, func(p party) bool {
+		return strings.EqualFold(p.name, principal) ||
+			strings.EqualFold(p.name, named.name) && (p.kind == "" || strings.EqualFold(p.kind, named.kind))
+	})
+}
+
+func partyOf(principal string) party {
+	if kind, name, ok := strings.Cut(principal, ":"); ok {
+		return party{kind, name}
 	}
-	return ""
+	return party{name: principal}
 }
 
 // everyone is the principal that all callers have.
@@ -105,16 +133,8 @@ func (a audience) includes(c *Caller) bool {
 // excludes is the test that lifts a restriction, so every doubt counts against the caller.
 func (a audience) excludes(c *Caller) bool {
 	for _, name := range a {
-		kind := kindOf(name)
-		if name == everyone || isTemplate(name) || !slices.Contains(c.knownKinds, kind) {
+		if name == everyone || isTemplate(name) || !slices.Contains(c.knownKinds, partyOf(name).kind) || c.mayBe(name) {
 			return false
-		}
-		for _, principal := range c.principals {
-			// Another case, or "interns" for "group:interns", is likely the same party.
-			_, bare, _ := strings.Cut(principal, ":")
-			if strings.EqualFold(principal, name) || strings.EqualFold(bare, name) || strings.EqualFold(kind+":"+principal, name) {
-				return false
-			}
 		}
 	}
 	return true

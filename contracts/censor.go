@@ -82,6 +82,16 @@ func (c censor) scrubField(n *document.Node) *document.Node {
 	return c.scrub(n)
 }
 
+// scrubRemarks scrubs a block of rules. The agent has to follow the rules themselves, so they reach it whatever they mention.
+func (c censor) scrubRemarks(n *document.Node) *document.Node {
+	return n.Rewrite(func(field *document.Node) *document.Node {
+		if isRemark(field) {
+			return c.scrubField(field)
+		}
+		return c.scrubRemarks(field)
+	})
+}
+
 // scrubExcept scrubs a mapping, but for the keys without which it would be of no use.
 func (c censor) scrubExcept(n *document.Node, essential string) *document.Node {
 	keep := strings.Fields(essential)

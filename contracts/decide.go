@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -51,14 +52,14 @@ func (r *Rules) Decide(tool string, c *Caller) Reason {
 		return MissingModel
 	case slices.Contains(r.DeniedModels, c.Model):
 		return InDeniedModels
-	case c.UseCase != "" && slices.Contains(r.DeniedUseCases, c.UseCase),
+	case c.UseCase != "" && hasUseCase(r.DeniedUseCases, c.UseCase),
 		c.UseCase == "" && slices.ContainsFunc(r.DeniedUseCases, c.listsUseCase):
 		return InDeniedUseCases
 	case lacks(r.AllowedModels, c.Model):
 		return NotInAllowedModels
 	case c.UseCase == "" && r.AllowedUseCases != nil:
 		return MissingUseCase
-	case lacks(r.AllowedUseCases, c.UseCase):
+	case r.AllowedUseCases != nil && !hasUseCase(r.AllowedUseCases, c.UseCase):
 		return NotInAllowedUseCases
 	}
 	return Allowed
@@ -66,7 +67,15 @@ func (r *Rules) Decide(tool string, c *Caller) Reason {
 
 // listsUseCase keeps a denied use case from passing as one of several.
 func (c *Caller) listsUseCase(name string) bool {
-	return name != "" && (slices.Contains(c.Attributes["use_case"], name) || slices.Contains(c.Attributes["useCase"], name))
+	return name != "" && (hasUseCase(c.Attributes["use_case"], name) || hasUseCase(c.Attributes["useCase"], name))
+}
+
+// hasUseCase matches the format's own words in any case. Loading respells them,
+// so a caller that says Training, just as the contract does, would otherwise miss its rule.
+func hasUseCase(list []string, name string) bool {
+	return slices.ContainsFunc(list, func(listed string) bool {
+		return listed == name || strings.EqualFold(listed, name) && useCases.canonical(name) != ""
+	})
 }
 
 func lacks(allowlist []string, value string) bool {

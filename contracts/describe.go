@@ -58,8 +58,10 @@ func (v *View) show() shown {
 	c := v.censor()
 	expose := v.expose.node.Rewrite(func(n *document.Node) *document.Node {
 		switch n.Key {
-		case "exposeId", "kind", "version", "mcp":
+		case "exposeId", "kind", "version":
 			return n
+		case "mcp":
+			return c.scrubRemarks(n)
 		case "title", "description", "tags", "labels", "qos", "lifecycle", "docs":
 			return c.scrub(n)
 		case "binding":
@@ -75,8 +77,10 @@ func (v *View) show() shown {
 	})
 	contract := v.expose.root.Rewrite(func(n *document.Node) *document.Node {
 		switch n.Key {
-		case "fluidVersion", "kind", "id", "sovereignty":
+		case "fluidVersion", "kind", "id":
 			return n
+		case "sovereignty":
+			return c.scrubRemarks(n)
 		case "name", "description", "domain", "tags", "labels", "lifecycle", "docs":
 			return c.scrub(n)
 		case "metadata":
@@ -154,13 +158,7 @@ func (v *View) showPolicy(policy *document.Node, c censor) *document.Node {
 	if !isEmpty(masking) {
 		privacy = document.NewMap(masking).Named("privacy")
 	}
-	// The agent has to follow these rules, so they reach it whatever they mention.
-	agent := policy.Get("agentPolicy").Rewrite(func(n *document.Node) *document.Node {
-		if isRemark(n) {
-			return c.scrubField(n)
-		}
-		return n
-	})
+	agent := c.scrubRemarks(policy.Get("agentPolicy"))
 	return document.NewMap(policy.Get("classification"), policy.Get("authn"), agent, privacy).Named("policy")
 }
 

@@ -54,6 +54,7 @@ func TestFaultyPolicyIsRefused(t *testing.T) {
 		{`agentPolicy: {deniedModels: [[a]]}`, `must be text`},
 		{`agentPolicy: {deniedModels: ["gpt-*"]}`, `matched exactly`},
 		{`agentPolicy: {deniedModels: ["a, b"]}`, `matched exactly`},
+		{`rowFilters: [{column: tenant, equals: 2024_01}]`, `write 202401 for the number, or put it in quotes`},
 		{`agentPolicy: {deniedUseCases: [trainning]}`, `did you mean "training"?`},
 		{`agentPolicy: {deniedUseCases: [fine-tuning]}`, `did you mean "fine_tuning"?`},
 		{`agentPolicy: {maxTokensPerDay: "5000"}`, `without quotes`},
@@ -156,6 +157,10 @@ func TestFaultyColumnOrBindingIsRefused(t *testing.T) {
 		{column(`pii: true`), `write it as sensitivity: pii`},
 		{column(`pii_type: email`), `write it as sensitivity: pii`},
 		{column(`classification: PII`), `write it as sensitivity: pii`},
+		{column(`classification: [PII]`), `write it as sensitivity: pii`},
+		{column(`meta: {contains_pii: true}`), `write it as sensitivity: pii`},
+		{column(`visible: false`), `looks like a rule`},
+		{column(`values: {sensitivity: pi}`), `did you mean "value"?`},
 		{column(`masking: hash`), `move it to exposes[].policy.privacy.masking`},
 		{column(`hidden: yes`), `columnRestrictions`},
 		{column(`fields: [{name: b, sensitivity: pi}]`), `did you mean "pii"?`},
@@ -172,6 +177,11 @@ func TestFaultyColumnOrBindingIsRefused(t *testing.T) {
 		{`binding: {principals: [a]}`, `must be a mapping`},
 		{`binding: {principals: {a: {b: c}}}`, `must map to an identity`},
 	}, 4, withExpose)
+}
+
+func TestOrdinaryKeysOfAColumnLoad(t *testing.T) {
+	e := firstExpose(t, withExpose(`contract: {schema: [{name: a, caseSensitive: true, values: [open, restricted], visible: true, meta: {pii: false, sensitivity: low}}]}`))
+	equal(t, treatments(e, caller(Declared), "a"), "clear")
 }
 
 func TestVersions(t *testing.T) {

@@ -79,10 +79,22 @@ func (e *Expose) RowFilter(c *Caller) (RowFilter, error) {
 	}
 	if group != nil {
 		f.AnyOf = append(slices.Clip(f.AnyOf), group)
-	} else if e.rows.byPrincipal != nil && (len(c.principals) == 0 || !e.rows.unfiltered.includes(c)) {
+	} else if e.rows.byPrincipal != nil && !e.rows.exempts(c) {
 		return RowFilter{}, &MissingIdentityError{"principal"}
 	}
 	return f, nil
+}
+
+// exempts reports whether a caller that no filter names reads every row. As with a
+// restriction, a doubt counts against it; one who is a reader only as "*" must prove that no filter is its own.
+func (r *rowRules) exempts(c *Caller) bool {
+	named := slices.ContainsFunc(r.unfiltered, func(reader string) bool { return slices.Contains(c.principals, reader) })
+	if !named && (len(c.principals) == 0 || !r.unfiltered.includes(c)) {
+		return false
+	}
+	return !slices.ContainsFunc(r.byPrincipal, func(rule principalRule) bool {
+		return slices.ContainsFunc(rule.who, c.mayBe) || !named && !rule.who.excludes(c)
+	})
 }
 
 // Needs says what the row filters require of a caller, for start-up checks.
@@ -145,8 +157,9 @@ func isPlaceholderLike(text string) bool { return brokenPlaceholder.MatchString(
 
 func (x exposeLoader) operand(rule *matchRule, n *document.Node) {
 	value := n.Scalar()
-	if digits, ok := n.Decimal(); ok {
-		value = digits
+	if digits, ok := n.Decimal(); ok && digits != value {
+		// YAML reads 2024_01 and +49 as numbers, which as text are other tenants' codes.
+		x.Addf(n, "%s could be a number or a code: write %s for the number, or put it in quotes", value, digits)
 	}
 	switch m := callerPlaceholder.FindStringSubmatch(value); {
 	case !n.IsScalar():

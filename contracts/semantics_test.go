@@ -166,10 +166,12 @@ id: shop
 builds: [{properties: {sql: SELECT secret}}]
 accessPolicy: {grants: [{principal: "group:secret", permissions: [read]}]}
 lineage: {upstream: [secret]}
+sovereignty: {note: Because of secret_ssn}
 exposes:
 - exposeId: secret_table
 - exposeId: orders
   description: Joins on Secret_SSN.
+  mcp: {sampling: {maxRows: 5, reason: secret_ssn is sparse}}
   binding:
     platform: postgres
     principals: {a: secret}
@@ -184,7 +186,7 @@ exposes:
       rules: [{id: a, selector: secret_ssn}, {id: b, selector: id}, {id: c, selector: secret_undeclared}]
     quality: [{expression: '"secret pay" > 0'}, {arguments: {secret_ssn: 1}}]
   policy:
-    agentPolicy: {canStore: no, tags: [secret_ssn]}
+    agentPolicy: {canStore: no, tags: [secret_ssn], retentionPolicy: {note: Drop secret_ssn first}}
     rowFilters: [{column: id, equals: secret}]
     authz: {columnRestrictions: [{principal: "group:secret", columns: [secret_ssn], access: deny}]}
     privacy:
@@ -219,7 +221,7 @@ func TestViewShowsOnlyWhatMayBeUsed(t *testing.T) {
 	equal(t, string(d.Contract), `{"dq":{"rules":[{"id":"b","selector":"id"}]},"quality":[]}`)
 	equal(t, len(d.Schema), 2)
 	equal(t, string(d.Schema[0]), `{"name":"id","type":"int","description":"The key","validationRules":[{"constraint":"id > 0"}]}`)
-	equal(t, string(d.AgentPolicy), `{"canStore":false,"tags":[]}`)
+	equal(t, string(d.AgentPolicy), `{"canStore":false,"tags":[],"retentionPolicy":{}}`)
 	equal(t, string(d.Semantics), `{"entities":[],"dimensions":[{"name":"id"}],`+
 		`"measures":[{"name":"people","agg":"count_distinct","expr":"email"}],"metrics":[{"name":"heads","measure":"people"}]}`)
 	for _, text := range [][]byte{v.ExposeJSON(), v.ContractYAML()} {

@@ -87,7 +87,6 @@ func (c checker) unknown(n, parent *document.Node, k *key) {
 	meant := k.meantBy(n.Key)
 	fix, isForeign := foreign[foldKey(n.Key)]
 	home := homeOf(n, k.stance != tolerant)
-	isOn := !isEmpty(n) && n.AsBool().Text != "false"
 	switch {
 	case meant != nil && (k.stance == closed || losesRule(n, parent, meant)):
 		c.Addf(n, "unknown key %q in %s: did you mean %q?", n.Key, k.title(), meant.name)
@@ -97,13 +96,30 @@ func (c checker) unknown(n, parent *document.Node, k *key) {
 		c.Addf(n, "unknown key %q in %s, where it could be a rule: %s", n.Key, k.title(), choose(n.Key, k.names()))
 	case k.stance == wary && runsTogether(n.Key):
 		c.Addf(n, "%q is read as one key: put a space after each colon, and nest keys instead of joining them with dots", n.Key)
-	case k.stance == wary && isForeign && isOn:
+	case k.stance == wary && isForeign && isOn(n):
 		c.Addf(n, "%q looks like a rule, but the format has no such key: write it as %s", n.Key, fix)
-	case k == columnKey && (redacts(n.Scalar()) || isOn && columnRule.MatchString(foldKey(n.Key))):
+	case k == columnKey && (redacts(n.Scalar()) || asksProtection(n)):
 		c.Addf(n, "%q looks like a rule, but the format has no such key: write it as sensitivity: pii, or move it to labels", n.Key)
 	default:
 		c.strays(n)
 	}
+}
+
+func isOn(n *document.Node) bool { return !isEmpty(n) && n.AsBool().Text != "false" }
+
+// asksProtection reports whether a column's key says that it needs protection,
+// by itself or in a block such as dbt's meta.
+func asksProtection(n *document.Node) bool {
+	name := foldKey(n.Key)
+	switch {
+	case strings.Contains(name, "classif") && slices.ContainsFunc(n.Scalars(), redacts):
+		return true
+	case name == "visible":
+		return n.AsBool().Text == "false"
+	case name == "meta":
+		return slices.ContainsFunc(n.Fields(), func(field *document.Node) bool { return field.Key != "sensitivity" && asksProtection(field) })
+	}
+	return isOn(n) && columnRule.MatchString(name) && !strings.HasPrefix(name, "case") // caseSensitive
 }
 
 // runsTogether reports whether a key such as "sensitivity:pii" or "policy.authz.readers" starts with a rule's name.
@@ -151,7 +167,9 @@ func losesRule(n, parent *document.Node, meant *key) bool {
 		return true
 	case parent.Get(meant.name) != nil:
 		return false
-	case meant.shape == anything, meant.shape == nestedColumns, meant.keys != nil:
+	case meant.shape == nestedColumns: // a column's "values" are often a list of words
+		return n.Is(document.Map) || len(n.Scalars()) < len(n.Items())
+	case meant.shape == anything, meant.keys != nil:
 		return !n.IsScalar()
 	}
 	return true
