@@ -109,3 +109,10 @@ func TestChallengeLeadsToMetadata(t *testing.T) {
 		}
 	}
 }
+
+func TestATokenThatExpiresDuringAStreamIsSentToTheStreamsMetadata(t *testing.T) {
+	posted := httptest.NewRequest(http.MethodPost, "http://gateway.test/messages/?session_id=a.b", nil)
+	if header, _ := mustNew(t, jwtConfig(func(*Config) {})).Challenge(posted, expired); !strings.HasSuffix(header, MetadataPath+`/sse"`) {
+		t.Errorf("got %s", header)
+	}
+}

@@ -11,6 +11,8 @@ import (
 const (
 	// EndpointPath is where the gateway speaks Streamable HTTP.
 	EndpointPath = "/mcp"
+	// StreamPath is where a client of HTTP+SSE opens its stream.
+	StreamPath = "/sse"
 	// MetadataPath is the well-known path of RFC 9728. A resource's own path may follow it.
 	MetadataPath = "/.well-known/oauth-protected-resource"
 )
@@ -22,7 +24,11 @@ func (a *Authenticator) Challenge(r *http.Request, reason Reason) (header, messa
 		header += `, error="invalid_token"`
 	}
 	if a.jwt != nil {
-		header += fmt.Sprintf(", resource_metadata=%q", a.baseURL(r)+MetadataPath+r.URL.EscapedPath())
+		resource := r.URL.EscapedPath()
+		if !strings.HasPrefix(resource, EndpointPath) {
+			resource = StreamPath // also for the stream's messages, which are no resource of their own
+		}
+		header += fmt.Sprintf(", resource_metadata=%q", a.baseURL(r)+MetadataPath+resource)
 	}
 	return header, fmt.Sprintf("auth (%s) refused: %s", a.kind, reason)
 }

@@ -16,6 +16,17 @@ type members map[string]jsontext.Value
 // claimMapping gives each attribute the one claim that supplies it.
 type claimMapping map[string]string
 
+// respelt returns "use_case" for a name such as use-case, and "" for any other.
+// No other attribute needs this care: a caller that lacks one is refused, but one
+// without a use case passes a denylist.
+func respelt(attribute string) string {
+	folded := strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(attribute))
+	if strings.TrimSuffix(folded, "s") != "usecase" || isSingular(attribute) {
+		return ""
+	}
+	return "use_case"
+}
+
 // parseClaimMapping lays the operator's entries over the defaults. An entry
 // displaces both the default that reads its claim and the one that fills its
 // attribute, so an attribute never has two sources to choose between.
@@ -27,6 +38,8 @@ func parseClaimMapping(list string) (claimMapping, error) {
 		switch {
 		case claim == "" || attribute == "" || strings.ContainsAny(attribute, "= \t\n;"):
 			return nil, fmt.Errorf("FLUID_MCP_JWT_CLAIM_MAPPING has the entry %q: write claim=attribute, with commas between entries, such as org=tenant_id", entry)
+		case respelt(attribute) != "":
+			return nil, fmt.Errorf("FLUID_MCP_JWT_CLAIM_MAPPING fills %q, which no rule reads: write %s", attribute, respelt(attribute))
 		case isCertificateAttribute(attribute):
 			return nil, fmt.Errorf("FLUID_MCP_JWT_CLAIM_MAPPING maps a claim to %s, which only a proxy in FLUID_MCP_TRUSTED_PROXIES may supply: choose another attribute", attribute)
 		case mapping[attribute] != "" && mapping[attribute] != claim:

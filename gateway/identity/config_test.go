@@ -53,6 +53,7 @@ func TestUnsafeSettingsRefuseToStart(t *testing.T) {
 		"mapping without a claim":   {mapping("=tenant_id"), "claim=attribute"},
 		"mapping without commas":    {mapping("org=tenant_id llm=model"), "commas"},
 		"two claims, one attribute": {mapping("a=tenant_id,b=tenant_id"), "keep one"},
+		"use case misspelt":         {mapping("purpose=usecase"), "write use_case"},
 		"claim as certificate":      {mapping("cn=client_cn"), "FLUID_MCP_TRUSTED_PROXIES"},
 		"open to the network":       {Config{Host: "0.0.0.0"}, "authentication is off"},
 		"every interface":           {Config{}, "authentication is off"},

@@ -3,6 +3,7 @@ package identity
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -93,6 +94,9 @@ func isSingular(name string) bool {
 	return name == "model" || name == "use_case" || name == "useCase"
 }
 
+// pairInValue finds a second pair after the first. A comma and "=" alone may belong to an LDAP name.
+var pairInValue = regexp.MustCompile(`[,;\s](model|use_case|useCase|tenant_id|sub|email|groups?|roles?|principal)=`)
+
 // ParseAs turns the values of --as, each key=value, into the caller that the
 // operator vouches for. A repeated key makes a list. With no values it returns nil.
 func ParseAs(pairs []string) (*gateway.Caller, error) {
@@ -109,6 +113,10 @@ func ParseAs(pairs []string) (*gateway.Caller, error) {
 		switch {
 		case key == "" || value == "":
 			return nil, fmt.Errorf("--as %q: write key=value, such as --as model=gpt-4o", pair)
+		case respelt(key) != "":
+			return nil, fmt.Errorf("--as %q: no rule reads %s, so write %s", pair, key, respelt(key))
+		case isSingular(key) && strings.Contains(value, ","), pairInValue.MatchString(value):
+			return nil, fmt.Errorf("--as %q would be read as one value: give each key=value an --as of its own", pair)
 		case key == "jurisdiction":
 			return nil, errors.New("--as cannot supply a jurisdiction: only a verified token can, so serve over HTTP with FLUID_MCP_AUTH_MODE=jwt")
 		case isSingular(key) && attributes[key] != nil:

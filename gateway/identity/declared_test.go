@@ -58,12 +58,15 @@ func TestParseAs(t *testing.T) {
 		t.Errorf("without --as: got %+v, %v", c, err)
 	}
 	for pairs, want := range map[string]string{
-		"model":                "key=value",
-		"tenant_id=":           "key=value",
-		"=x":                   "key=value",
-		"jurisdiction=EU":      "verified token",
-		"model=a model=b":      "twice",
-		"use_case=a useCase=b": "twice",
+		"model":                         "key=value",
+		"tenant_id=":                    "key=value",
+		"=x":                            "key=value",
+		"jurisdiction=EU":               "verified token",
+		"use-case=training":             "write use_case",
+		"model=a,b":                     "of its own",
+		"tenant_id=a,use_case=training": "of its own",
+		"model=a model=b":               "twice",
+		"use_case=a useCase=b":          "twice",
 	} {
 		if _, err := ParseAs(strings.Fields(pairs)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", pairs, err, want)

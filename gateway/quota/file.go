@@ -30,7 +30,7 @@ func Read(file io.Reader, tools []string) (Rules, error) {
 	bounded := &io.LimitedReader{R: file, N: maxFileBytes + 1}
 	decoder := yaml.NewDecoder(bounded)
 	err := decoder.Decode(&root)
-	more := err == nil && !errors.Is(decoder.Decode(new(yaml.Node)), io.EOF)
+	more := err == nil && goesOn(decoder)
 	switch {
 	case bounded.N == 0:
 		return nil, errors.New("it is larger than 1 MiB")
@@ -59,6 +59,16 @@ func Read(file io.Reader, tools []string) (Rules, error) {
 		rules = append(rules, rule)
 	}
 	return rules, nil
+}
+
+// goesOn reports whether another document follows. A closing --- starts none.
+func goesOn(decoder *yaml.Decoder) bool {
+	for {
+		var next yaml.Node
+		if err := decoder.Decode(&next); err != nil || next.Content[0].ShortTag() != "!!null" {
+			return !errors.Is(err, io.EOF)
+		}
+	}
 }
 
 func readRule(entry *yaml.Node, tools []string) (rule Rule, err error) {
@@ -100,6 +110,10 @@ func checkField(key string, value *yaml.Node) error {
 	case slices.Contains(selectorKeys, key):
 		if value.Decode(&text) != nil || text == "" || text != strings.TrimSpace(text) || text != each && strings.Contains(text, each) {
 			return fmt.Errorf(`%s must be one exact name, or "*" for each`, key)
+		}
+		// A subject may be an LDAP name, which has commas.
+		if strings.Contains(text, "${") || strings.Contains(text, "{{") || key != "subject" && strings.Contains(text, ",") {
+			return fmt.Errorf(`%s is matched exactly, so %q would limit nobody: write one rule for each name, or "*" for each`, key, text)
 		}
 	case value.Decode(&number) != nil || !(number > 0) || key != "windowSeconds" && number != float64(int64(number)):
 		return fmt.Errorf("%s must be a number above zero, in digits alone", key)

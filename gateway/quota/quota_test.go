@@ -17,6 +17,7 @@ func TestWhichCountsACallFallsIn(t *testing.T) {
   - {tenant: "*", expose: orders, maxTokensPerDay: 5}
   - {expose: "*", maxTokensPerDay: 6, calls: 10, windowSeconds: 0.5}
   - {expose: shop.orders, maxTokensPerDay: 7}
+---
 `, "\n", "\r\n")), tools)
 	if err != nil {
 		t.Fatal(err)
@@ -54,6 +55,8 @@ func TestAFaultyFileIsRefusedWithItsCause(t *testing.T) {
 		"limits: [{tenant: , maxTokensPerDay: 1}]":                  "one exact name",
 		"limits: [{tenant: [a, b], maxTokensPerDay: 1}]":            "one exact name",
 		"limits: [{model: gpt-*, maxTokensPerDay: 1}]":              "one exact name",
+		"limits: [{model: 'a, b', maxTokensPerDay: 1}]":             "would limit nobody",
+		"limits: [{tenant: '${caller.t}', maxTokensPerDay: 1}]":     "would limit nobody",
 		"limits: [{tool: sampel, maxTokensPerDay: 1}]":              `no tool "sampel"`,
 		"limits: [{maxTokensPerDay: 1, maxTokensPerDay: 2}]":        "already defined",
 		"limits: [{maxTokensPerDay: 1}, {maxTokensPerDay: 2}]":      "keep one",

@@ -17,7 +17,7 @@ import (
 // HTTP+SSE is the transport of 2024-11-05, at FLUID's paths: a GET opens a
 // stream, and each reply to a POST arrives on it.
 const (
-	streamPath   = "/sse"
+	streamPath   = identity.StreamPath
 	messagesPath = "/messages"
 
 	// maxPostedBytes leaves a relayed message within what NATS carries by default.
