@@ -1,7 +1,9 @@
 package cmd
 
 import (
+	"cmp"
 	"math"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -15,15 +17,21 @@ type setting struct {
 	name, fluid, usage string
 }
 
+func (s setting) variable() string {
+	return cmp.Or(s.fluid, "SLUICE_"+strings.ToUpper(strings.ReplaceAll(s.name, "-", "_")))
+}
+
+// variables leaves out one that is blank, as Compose and Helm write those that have
+// no value. Read as an empty list, SLUICE_DENY_MODELS would drop the contract's denials.
 func (s setting) variables() []string {
-	if s.fluid != "" {
-		return []string{s.fluid}
+	if value, set := os.LookupEnv(s.variable()); set && strings.TrimSpace(value) == "" {
+		return nil
 	}
-	return []string{"SLUICE_" + strings.ToUpper(strings.ReplaceAll(s.name, "-", "_"))}
+	return []string{s.variable()}
 }
 
 // label names the setting in a message.
-func (s setting) label() string { return "--" + s.name + " (" + s.variables()[0] + ")" }
+func (s setting) label() string { return "--" + s.name + " (" + s.variable() + ")" }
 
 func (s setting) text(to *string, fallback string) *cli.StringFlag {
 	return &cli.StringFlag{Name: s.name, EnvVars: s.variables(), Usage: s.usage, Destination: to, Value: fallback}
