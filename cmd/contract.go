@@ -133,10 +133,10 @@ func (o *ruleOptions) flags() []cli.Flag {
 	return []cli.Flag{
 		setting{name: "allow-tools", usage: "offer only this `LIST` of tools"}.list(&o.AllowedTools),
 		setting{name: "deny-tools", usage: "hide and refuse this `LIST` of tools"}.list(&o.DeniedTools),
-		setting{name: "allow-models", usage: "replace allowedModels with this `LIST`"}.list(&o.AllowedModels),
-		setting{name: "deny-models", usage: "replace deniedModels with this `LIST`"}.list(&o.DeniedModels),
-		setting{name: "allow-use-cases", usage: "replace allowedUseCases with this `LIST`"}.list(&o.AllowedUseCases),
-		setting{name: "deny-use-cases", usage: "replace deniedUseCases with this `LIST`"}.list(&o.DeniedUseCases),
+		setting{name: "allow-models", usage: "replace allowedModels with this `LIST`"}.checkedList(&o.AllowedModels, contracts.CheckName),
+		setting{name: "deny-models", usage: "replace deniedModels with this `LIST`"}.checkedList(&o.DeniedModels, contracts.CheckName),
+		setting{name: "allow-use-cases", usage: "replace allowedUseCases with this `LIST`"}.checkedList(&o.AllowedUseCases, contracts.CheckUseCase),
+		setting{name: "deny-use-cases", usage: "replace deniedUseCases with this `LIST`"}.checkedList(&o.DeniedUseCases, contracts.CheckUseCase),
 	}
 }
 

@@ -77,6 +77,24 @@ func (s setting) list(to *[]string) *cli.StringSliceFlag {
 	}}
 }
 
+// checkedList is a list whose every item must pass a check.
+func (s setting) checkedList(to *[]string, check func(string) error) *cli.StringSliceFlag {
+	flag := s.list(to)
+	read := flag.Action
+	flag.Action = func(c *cli.Context, values []string) error {
+		if err := read(c, values); err != nil {
+			return err
+		}
+		for _, item := range *to {
+			if err := check(item); err != nil {
+				return misusef("%s %w", s.label(), err)
+			}
+		}
+		return nil
+	}
+	return flag
+}
+
 // momentFlag reads a time in RFC 3339, a date in UTC, or how long ago: 90m, 24h, 7d.
 func momentFlag(name, usage string, to *time.Time) *cli.StringFlag {
 	return &cli.StringFlag{Name: name, Usage: usage, Action: func(_ *cli.Context, text string) error {

@@ -214,6 +214,17 @@ func TestOverlays(t *testing.T) {
 	wantError(t, err, "no overlay for --env prod", filepath.Join("overlays", "prod.yaml"))
 }
 
+func TestAnOverlayDoesNotTakeOverAnotherPrincipalsRule(t *testing.T) {
+	base := contract("", `policy: {authz: {columnRestrictions: [{principal: "group:a", columns: [card], access: deny}], rowFilters: [{principal: "group:a", where: id = 1}]}}`)
+	load := func(authz string) error {
+		_, err := Load(write(t, "c.yaml", base, "prod.yaml", "exposes: [{policy: {authz: {"+authz+"}}}]"), Options{Env: "prod"})
+		return err
+	}
+	wantError(t, load(`columnRestrictions: [{principal: "group:b", columns: [card], access: deny}]`), `lands on the contract's entry for "group:a"`)
+	wantError(t, load(`rowFilters: [{principal: "group:b", where: id = 2}]`), `lands on the contract's entry for "group:a"`)
+	check(t, load(`rowFilters: [{principal: "group:a-prod"}, {principal: "group:b", where: id = 2}]`))
+}
+
 func TestExposeIsPickedByID(t *testing.T) {
 	p, err := loadText(t, contract("- exposeId: refunds", ""))
 	check(t, err)

@@ -157,8 +157,8 @@ func (l *loader) expose(p *Product, n *document.Node, position int) *Expose {
 		Description: n.Get("description").Scalar(),
 		Binding:     readBinding(n.Get("binding")),
 		Rules: Rules{
-			AllowedModels:        l.exactNames(agent.Get("allowedModels")),
-			DeniedModels:         l.exactNames(agent.Get("deniedModels")),
+			AllowedModels:        l.exactNames(agent.Get("allowedModels"), CheckName),
+			DeniedModels:         l.exactNames(agent.Get("deniedModels"), CheckName),
 			AllowedUseCases:      l.useCases(agent.Get("allowedUseCases")),
 			DeniedUseCases:       l.useCases(agent.Get("deniedUseCases")),
 			AllowedJurisdictions: l.jurisdictions,
@@ -194,24 +194,35 @@ type exposeLoader struct {
 	identities map[string][]string
 }
 
-// exactNames reads a list that is matched letter for letter, so that a pattern in it would match nothing.
-func (l *loader) exactNames(n *document.Node) []string {
+// exactNames reads a list of models or use cases.
+func (l *loader) exactNames(n *document.Node, check func(string) error) []string {
 	for _, item := range n.Items() {
-		if name := item.Scalar(); strings.ContainsAny(name, "*,") || isTemplate(name) || strings.TrimSpace(name) != name {
-			l.Addf(item, "%s is matched exactly, so %q would match nothing: list each name by itself, without wildcards, placeholders or padding", n.Key, name)
+		if err := check(item.Scalar()); err != nil {
+			l.Addf(item, "%s %v", n.Key, err)
 		}
 	}
 	return n.Scalars()
 }
 
-func (l *loader) useCases(n *document.Node) []string {
-	for _, item := range n.Items() {
-		name := item.Scalar()
-		if meant := Nearest(name, useCases.values); meant != "" && useCases.canonical(name) == "" && isTypo(name, meant) {
-			l.Addf(item, "%s has no value %q: did you mean %q?", n.Key, name, meant)
-		}
+// CheckName refuses an entry that would match nothing in a list that is matched
+// letter for letter. Its error reads on from the list's name.
+func CheckName(name string) error {
+	if strings.ContainsAny(name, "*,") || isTemplate(name) || strings.TrimSpace(name) != name {
+		return fmt.Errorf("is matched exactly, so %q would match nothing: list each name by itself, without wildcards, placeholders or padding", name)
 	}
-	names := l.exactNames(n)
+	return nil
+}
+
+// CheckUseCase is CheckName, and also refuses a slip for one of the format's own use cases.
+func CheckUseCase(name string) error {
+	if meant := Nearest(name, useCases.values); meant != "" && useCases.canonical(name) == "" && isTypo(name, meant) {
+		return fmt.Errorf("has no value %q: did you mean %q?", name, meant)
+	}
+	return CheckName(name)
+}
+
+func (l *loader) useCases(n *document.Node) []string {
+	names := l.exactNames(n, CheckUseCase)
 	for i, name := range names {
 		names[i] = cmp.Or(useCases.canonical(name), name)
 	}

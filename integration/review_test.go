@@ -9,3 +9,12 @@ func TestABlankVariableDropsNoRule(t *testing.T) {
 	wantContains(t, s.run(call...).stdout, "in-deniedUseCases")
 	s.succeed(append(call, "--deny-use-cases", "")...)
 }
+
+func TestAFlagThatWouldMatchNothingIsRefused(t *testing.T) {
+	t.Parallel()
+	for flag, want := range map[string]string{"--deny-models=gpt-*": "would match nothing", "--deny-use-cases=qa,trainning": `did you mean "training"?`} {
+		out := newSite(t).run("call", exampleContract(t), "describe", flag)
+		wantEqual(t, "the exit code", out.code, 2)
+		wantContains(t, out.stderr, want)
+	}
+}

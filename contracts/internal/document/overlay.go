@@ -69,11 +69,15 @@ func isListOfMaps(n *Node) bool {
 }
 
 // sameSubject refuses an overlay item that would take over the entry, and so
-// the rules, of another expose or column.
+// the rules, of another expose, column or principal.
 func sameSubject(list string, base, over *Node, problems *Problems) bool {
 	keys := []string{"exposeId", "column", "columns"}
 	if list == "schema" || list == "fields" {
 		keys = append(keys, "name")
+	}
+	// A principal alone renames an entry. With a rule of its own it reads as one more entry.
+	if !strings.Contains(base.Get("principal").Scalar(), "{") && (over.Get("access") != nil || over.Get("where") != nil) {
+		keys = append(keys, "principal")
 	}
 	for _, key := range keys {
 		field := over.Get(key)
