@@ -213,7 +213,7 @@ func Adopt(ctx context.Context, b *bus.Bus, dir string) error {
 }
 
 func adopt(ctx context.Context, sinks *bus.Sinks, sink *archive.Sink) error {
-	end, err := sink.End(ctx)
+	end, err := sink.Renew(ctx)
 	if err != nil {
 		return err
 	}

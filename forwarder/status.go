@@ -36,15 +36,14 @@ func (f *Forwarder) lag(ctx context.Context, r *route) *Lag {
 	if err != nil {
 		return nil
 	}
-	extent, err := f.bus.Extent(ctx)
+	behind, next, err := f.bus.Behind(ctx, p.Through)
 	if err != nil {
 		return nil
 	}
-	behind := extent.Behind(p.Through)
 	if behind == 0 {
 		return &Lag{}
 	}
-	oldest, err := f.bus.TimeOf(ctx, extent.Last+1-behind)
+	oldest, err := f.bus.TimeOf(ctx, next)
 	if err != nil {
 		return nil
 	} else if oldest.IsZero() {

@@ -111,21 +111,23 @@ func (t *term) follow(ctx context.Context) error {
 	}
 }
 
-// resume returns the sequence of the next message.
+// resume returns the sequence of the next message. A sink first gets from the
+// archive what may never be in this stream, since no gap will show that.
 func (t *term) resume(ctx context.Context) (uint64, error) {
-	extent, err := t.bus.Extent(ctx)
+	_, next, err := t.bus.Behind(ctx, t.progress.Through)
 	if err != nil {
 		return 0, err
 	}
-	if t.route.archive == nil && extent.Remade(t.progress.Through) {
+	lost := next <= t.progress.Through.Seq
+	if lost && t.route.archive != nil {
+		t.logger.Error("the audit stream has lost messages: verify the archive, and backfill any sink that was behind it", "from", next, "to", t.progress.Through.Seq)
+	} else if lost || t.route.FromStart && t.progress.Through.Seq == 0 {
 		if err := t.catchUp(ctx); err != nil && !errors.Is(err, errArchiveBehind) {
 			return 0, err
 		}
+		_, next, err = t.bus.Behind(ctx, t.progress.Through)
 	}
-	if extent.Remade(t.progress.Through) {
-		return 1, nil
-	}
-	return t.progress.Through.Seq + 1, nil
+	return next, err
 }
 
 // reportLoss is for messages that the archive finds gone. Only its holder trims,
@@ -183,7 +185,10 @@ func (t *term) catchUp(ctx context.Context) error {
 	end, _, err := t.sinks.Progress(ctx, archiveKey)
 	if err != nil {
 		return err
-	} else if t.progress.Through.Covers(end.Through) {
+	}
+	// An archive that has had nothing from this stream can have records of an earlier one.
+	inherited := t.route.FromStart && t.progress.Through.Seq == 0 && t.progress.Place != end.Place
+	if t.progress.Through.Covers(end.Through) && !inherited {
 		return errArchiveBehind
 	}
 	if err := archive.Holds(t.archiveDir, end.Place); err != nil {

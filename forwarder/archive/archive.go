@@ -91,6 +91,24 @@ func (s *Sink) End(ctx context.Context) (end bus.Place, err error) {
 	return end, err
 }
 
+// Renew is End for a directory that takes the place of another, or has lost lines.
+// It gets a new identity, so that neither the one it was copied from nor a place
+// in that is taken for it. Its state is read from the segments, which may be older.
+func (s *Sink) Renew(ctx context.Context) (bus.Place, error) {
+	err := s.inTurn(ctx, func(now time.Time) error {
+		for _, name := range []string{stateFile, identityFile} {
+			if err := os.RemoveAll(filepath.Join(s.cfg.Dir, name)); err != nil {
+				return err
+			}
+		}
+		return s.recover(now)
+	})
+	if err != nil {
+		return bus.Place{}, err
+	}
+	return s.End(ctx)
+}
+
 // inTurn runs a change under the directory's lock, with a state that is up to date.
 func (s *Sink) inTurn(ctx context.Context, change func(now time.Time) error) error {
 	unlock, wasLast, err := takeTurn(ctx, s.cfg.Dir, s.name)

@@ -126,6 +126,11 @@ func (s *Subscription) Next(ctx context.Context) ([]Message, error) {
 		select {
 		case msg = <-s.incoming:
 		case <-quiet.C:
+			if received == 0 {
+				// A live consumer sends at least a status. The server reports a missing
+				// one only while nothing else subscribes to the pull's subject.
+				return nil, errors.New("reading the audit stream: the server does not answer")
+			}
 			return messages, nil
 		case <-ctx.Done():
 			if len(messages) > 0 {

@@ -3,6 +3,8 @@ package bus
 import (
 	"context"
 	"log/slog"
+
+	"github.com/nats-io/nats.go"
 )
 
 // StartUnsyncedServer is for a test that needs many messages.
@@ -19,3 +21,6 @@ func (b *Bus) Folded(ctx context.Context) uint64 {
 
 // SetPullLimits makes a small backlog behave as a large one does.
 func (b *Bus) SetPullLimits(messages, bytes int) { b.pull = pullLimits{messages, bytes} }
+
+// Conn is for a test that acts as another user of the server.
+func (b *Bus) Conn() *nats.Conn { return b.conn }

@@ -53,7 +53,7 @@ func ConnectRemote(ctx context.Context, r Remote, cfg Config) (*Bus, error) {
 // Ping returns nil if the audit stream can be reached and has room.
 func (b *Bus) Ping(ctx context.Context) error {
 	extent, err := b.Extent(ctx)
-	if err == nil && int64(extent.Bytes)+ledger.MaxLine > b.audit.CachedInfo().Config.MaxBytes {
+	if err == nil && extent.Bytes+ledger.MaxLine > extent.Limit {
 		return ledger.ErrFull
 	}
 	return err

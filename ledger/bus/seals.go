@@ -51,6 +51,9 @@ func (f *frontier) read(ctx context.Context, b *Bus) ([]storedSeal, error) {
 	if newest == nil {
 		return nil, err
 	}
+	if newest.Sequence < f.cursor {
+		f.cursor = 0 // the stream has lost its end, or was made again
+	}
 	err = f.readUpTo(ctx, b, newest.Sequence)
 	if err == nil && f.cursor < newest.Sequence {
 		f.unseen, f.cursor = nil, max(f.cursor, newest.Sequence-sealWindow)

@@ -110,12 +110,9 @@ func (t *tail) scan(ctx context.Context, b *Bus) (skipped bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	next := t.read.Through.Seq + 1
-	if extent.Remade(t.read.Through) {
-		next = extent.First
-	}
-	if extent.Bytes == 0 || next > extent.Last {
-		return false, nil
+	next, err := b.After(ctx, extent, t.read.Through)
+	if err != nil || extent.Bytes == 0 || next > extent.Last {
+		return false, err
 	}
 	sub, err := b.subscribe(ctx, next, true)
 	if err != nil {

@@ -124,8 +124,8 @@ func (b *Bus) KeepFolding(ctx context.Context) {
 		}
 		var stored checkpoint
 		_, loadErr := b.load(ctx, b.totals, checkpointSubject, &stored)
-		extent, err := b.Extent(ctx)
-		if loadErr == nil && err == nil && (extent.Remade(stored.Through) || extent.Last >= stored.Through.Seq+foldAfter) {
+		unfolded, _, err := b.Behind(ctx, stored.Through)
+		if loadErr == nil && err == nil && unfolded >= foldAfter {
 			_, _ = b.Fold(ctx) // another replica was first, or the next round tries again
 		}
 	}

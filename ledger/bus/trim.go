@@ -15,8 +15,8 @@ type Extent struct {
 	// First and Last are the sequences of its oldest and newest messages.
 	First, Last         uint64
 	FirstTime, LastTime time.Time
-	// Bytes is their size.
-	Bytes uint64
+	// Bytes is their size, and Limit the size at which the stream is full.
+	Bytes, Limit uint64
 	// Room is the size up to which archived messages are kept. The rest of the
 	// stream's limit is for those that the archive has yet to take.
 	Room uint64
@@ -37,7 +37,7 @@ func (b *Bus) Extent(ctx context.Context) (Extent, error) {
 	}
 	return Extent{
 		First: state.FirstSeq, Last: state.LastSeq, FirstTime: state.FirstTime, LastTime: state.LastTime,
-		Bytes: state.Bytes, Room: uint64(max(0, min(limit/2, limit-2*ledger.MaxLine))),
+		Bytes: state.Bytes, Limit: uint64(limit), Room: uint64(max(0, min(limit/2, limit-2*ledger.MaxLine))),
 	}, nil
 }
 
@@ -47,17 +47,47 @@ func (b *Bus) Reach(ctx context.Context) error {
 	return err
 }
 
-// Remade reports whether a position is in an earlier stream, which was lost.
-func (e Extent) Remade(p Position) bool {
-	return p.Seq > 0 && (e.Last == 0 || p.Seq >= e.First && e.FirstTime.After(p.Time))
+// After returns the sequence at which a reader goes on from a position. That is
+// the next one, unless the stream has lost its end or was made again: then
+// sequences up to the position's are given out anew, and only the times tell.
+func (b *Bus) After(ctx context.Context, extent Extent, p Position) (uint64, error) {
+	if p.Seq == 0 || p.Seq < extent.First || p.Seq == extent.Last && !extent.LastTime.After(p.Time) {
+		return p.Seq + 1, nil
+	}
+	if p.Seq < extent.Last {
+		if stored, err := b.TimeOf(ctx, p.Seq); err != nil || !stored.After(p.Time) {
+			return p.Seq + 1, err
+		}
+	}
+	return b.firstSince(ctx, max(extent.First, 1), min(p.Seq, extent.Last+1), p.Time)
 }
 
-// Behind returns how many messages come after a position.
-func (e Extent) Behind(p Position) uint64 {
-	if e.Remade(p) {
-		return e.Last
+// firstSince returns the first message of a range that was stored after a time, or
+// else the range's end. If the stream is trimmed meanwhile, it returns an earlier one.
+func (b *Bus) firstSince(ctx context.Context, from, to uint64, since time.Time) (uint64, error) {
+	for from < to {
+		middle := from + (to-from)/2
+		stored, err := b.TimeOf(ctx, middle)
+		if err != nil {
+			return 0, err
+		}
+		if stored.IsZero() || stored.After(since) {
+			to = middle
+		} else {
+			from = middle + 1
+		}
 	}
-	return e.Last - min(p.Seq, e.Last)
+	return to, nil
+}
+
+// Behind returns how many messages come after a position, and the sequence of the first.
+func (b *Bus) Behind(ctx context.Context, p Position) (messages, next uint64, err error) {
+	extent, err := b.Extent(ctx)
+	if err != nil {
+		return 0, 0, err
+	}
+	next, err = b.After(ctx, extent, p)
+	return extent.Last + 1 - min(next, extent.Last+1), next, err
 }
 
 // TimeOf returns when a message was stored, or the zero time if it is not in the stream.
@@ -82,10 +112,14 @@ func (b *Bus) Trim(ctx context.Context, archived Position, keep time.Duration) e
 		return err
 	}
 	extent, err := b.Extent(ctx)
-	if err != nil || extent.Remade(archived) {
+	if err != nil {
 		return err
 	}
-	keepFrom := min(archived.Seq+1, folded+1, extent.Last)
+	unarchived, err := b.After(ctx, extent, archived)
+	if err != nil {
+		return err
+	}
+	keepFrom := min(unarchived, folded+1, extent.Last)
 	switch {
 	case keepFrom <= max(extent.First, 1):
 		return nil
@@ -118,17 +152,8 @@ func (b *Bus) firstWanted(ctx context.Context, from, to uint64, keep time.Durati
 			to = min(to, seal.at)
 		}
 	}
-	for keep > 0 && from < to {
-		middle := from + (to-from)/2
-		stored, err := b.TimeOf(ctx, middle)
-		if err != nil {
-			return 0, err
-		}
-		if time.Since(stored) < keep {
-			to = middle
-		} else {
-			from = middle + 1
-		}
+	if keep == 0 {
+		return to, nil
 	}
-	return to, nil
+	return b.firstSince(ctx, from, to, time.Now().Add(-keep))
 }

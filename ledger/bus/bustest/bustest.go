@@ -2,7 +2,10 @@
 package bustest
 
 import (
+	"errors"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"sync"
 	"testing"
 
@@ -21,4 +24,14 @@ func Start(t testing.TB, dir string, cfg bus.Config) (b *bus.Bus, stop func()) {
 	})
 	t.Cleanup(stop)
 	return b, stop
+}
+
+// BackUpAudit copies the audit stream of a stopped server. After restore, the
+// stream lacks its newer messages and the other streams do not, as after a power
+// cut on a server that does not sync.
+func BackUpAudit(t testing.TB, dir string) (restore func()) {
+	t.Helper()
+	stream, backup := filepath.Join(dir, "jetstream", "$G", "streams", "SLUICE_AUDIT"), t.TempDir()
+	ledgertest.Check(t, os.CopyFS(backup, os.DirFS(stream)))
+	return func() { ledgertest.Check(t, errors.Join(os.RemoveAll(stream), os.CopyFS(stream, os.DirFS(backup)))) }
 }
