@@ -40,8 +40,8 @@ func (o *natsOptions) connect(ctx context.Context, log *slog.Logger) (*bus.Bus, 
 	if strings.Contains(o.remote.URL, "@") {
 		return nil, misusef("--nats must hold no credentials, which other users could read: use --nats-user with SLUICE_NATS_PASSWORD, or SLUICE_NATS_TOKEN")
 	}
-	if o.copies < 0 || o.copies > 5 || o.streamMiB < 1 {
-		return nil, misusef("--nats-copies must be from 0 to 5, and --nats-stream-mb at least 1")
+	if o.copies < 0 || o.copies > 5 || o.streamMiB < 2 {
+		return nil, misusef("--nats-copies must be from 0 to 5, and --nats-stream-mb at least 2, since one batch can take 1")
 	}
 	remote := o.remote
 	var errs [3]error

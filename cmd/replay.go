@@ -48,6 +48,9 @@ func (o *replayOptions) run(c *cli.Context) (err error) {
 	if o.span.Dir = args[0]; !o.fromArchive && o.span != (forwarder.Span{}) {
 		return misusef("DIR, --since and --until select records of the archive: add --from-archive")
 	}
+	if err := checkRange(o.span.Since, o.span.Until); err != nil {
+		return err
+	}
 	specs, err := o.specs()
 	if err != nil {
 		return err
@@ -99,6 +102,10 @@ func (o *replayOptions) replay(c *cli.Context, b *bus.Bus, archiveDir string, sp
 	}
 	if o.fromArchive && o.span.Dir == "" {
 		return misusef("the file has no sink of type disk: pass the archive's DIR")
+	} else if o.fromArchive {
+		if err := checkArchive(o.span.Dir); err != nil {
+			return err
+		}
 	}
 	route, err := spec.Open(rt)
 	if err != nil {

@@ -22,10 +22,14 @@ type sinkOptions struct {
 	store, storeUnder, storePath     string
 }
 
+func (o *sinkOptions) fileFlag(name string) cli.Flag {
+	return setting{name: name, usage: "the `FILE` that lists the sinks"}.text(&o.configFile, "")
+}
+
 // flags takes the name of the flag for the file.
 func (o *sinkOptions) flags(config string) []cli.Flag {
 	return category("Audit",
-		setting{name: config, usage: "the `FILE` that lists the sinks"}.text(&o.configFile, ""),
+		o.fileFlag(config),
 		setting{name: "archive-retention-days", usage: "delete archived records after this long; 0 keeps them for good"}.decimal(&o.retentionDays, 0),
 		setting{"audit-root", "FLUID_AUDIT_ROOT", "also write one file for each call to this `DIR`, as FLUID does"}.text(&o.fluidRoot, ""),
 		setting{"audit-max-age-days", "FLUID_AUDIT_MAX_AGE_DAYS", "delete those files after this long; 0 keeps them"}.decimal(&o.maxDays, 30),

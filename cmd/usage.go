@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"log/slog"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -12,12 +11,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/sluice/sluice/cmd/sinks"
 	"github.com/sluice/sluice/forwarder"
 	"github.com/sluice/sluice/forwarder/archive"
 	"github.com/sluice/sluice/forwarder/clickhouse"
 	"github.com/sluice/sluice/forwarder/usage"
-	"github.com/sluice/sluice/ledger/bus"
 )
 
 // clickhouseDSN has no flag, because it holds a password.
@@ -66,7 +63,7 @@ func usageCommand() *cli.Command {
 			momentFlag("since", "count calls from this `TIME` on (default: all)", &o.query.Since),
 			momentFlag("until", "count calls before this `TIME`", &o.query.Until),
 			&cli.StringFlag{Name: "sink", Usage: "count only the archive's calls that the sink with this `NAME` should have", Destination: &o.sink},
-			setting{"config", "SLUICE_FORWARD_CONFIG", "the `FILE` that lists that sink"}.text(&o.sinks.configFile, ""),
+			o.sinks.fileFlag("config"),
 		),
 		Action: func(c *cli.Context) error {
 			args, err := positional(c, 0, 1)
@@ -95,7 +92,7 @@ func (o *usageOptions) report(c *cli.Context, dir string) (report *usage.Report,
 	var lines usage.Archive
 	if o.sink != "" {
 		var configured string
-		if lines.Keep, configured, err = o.sinkFilter(o.logger(c)); err != nil {
+		if lines.Keep, configured, err = o.sinkFilter(); err != nil {
 			return nil, "", err
 		}
 		dir = cmp.Or(dir, configured)
@@ -126,7 +123,7 @@ func (o *usageOptions) report(c *cli.Context, dir string) (report *usage.Report,
 }
 
 // sinkFilter returns the filter of --sink, or nil if it takes every call, and the file's archive if it has one.
-func (o *usageOptions) sinkFilter(log *slog.Logger) (keep func(line []byte) bool, archiveDir string, err error) {
+func (o *usageOptions) sinkFilter() (keep func(line []byte) bool, archiveDir string, err error) {
 	if o.sinks.configFile == "" {
 		return nil, "", misusef("--sink needs the --config that names the sink")
 	}
@@ -143,24 +140,17 @@ func (o *usageOptions) sinkFilter(log *slog.Logger) (keep func(line []byte) bool
 	i := slices.Index(names, o.sink)
 	if i < 0 {
 		return nil, "", misusef("--sink must be one of %s%s", strings.Join(names, ", "), didYouMean(o.sink, names))
-	} else if isDisk(specs[i]) {
-		return nil, archiveDir, nil
 	}
-	// A sink connects when it is first used, so this one needs no real bus.
-	route, err := specs[i].Open(sinks.Runtime{Bus: new(bus.Bus), Logger: log})
-	if err != nil {
-		return nil, "", misuse(err)
-	}
-	if route.Wants != nil {
+	if wants := specs[i].Wants(); wants != nil {
 		keep = func(line []byte) bool {
 			entry, err := forwarder.NewEntry(line)
-			return err == nil && route.Wants(entry)
+			return err == nil && wants(entry)
 		}
 	}
-	return keep, archiveDir, route.Close()
+	return keep, archiveDir, nil
 }
 
-// checkArchive keeps a mistyped folder from reading as no usage.
+// checkArchive keeps a mistyped folder from reading as an archive with nothing in the range.
 func checkArchive(dir string) error {
 	for _, err := range archive.Lines(dir) {
 		return misuse(err)

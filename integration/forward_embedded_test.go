@@ -39,6 +39,8 @@ func TestForwardConfigReachesItsSinksWhoeverHoldsTheStateDirectory(t *testing.T)
 
 	s.succeed("audit", "replay", "--config", config, "--sink", "siem", "--from-archive")
 	wantEqual(t, "calls after a backfill", siem.calls(), 10)
+	out = s.run("audit", "replay", s.Dir, "--config", config, "--sink", "siem", "--from-archive")
+	wantEqual(t, "exit code of a backfill from a folder that is no archive", out.code, 2)
 }
 
 func TestForwardRefusesWhatItCannotHonour(t *testing.T) {
@@ -48,6 +50,7 @@ func TestForwardRefusesWhatItCannotHonour(t *testing.T) {
 	server := "127.0.0.1:1" // never dialled: each of these is refused first
 	for want, args := range map[string][]string{
 		"a sink of type disk":       {"forward", "--config", s.write("no-disk.yaml", "sinks: [{name: feed, type: nats}]")},
+		"mb at least 2":             {"forward", "--config", config, "--nats", "nats://" + server, "--nats-stream-mb", "1"},
 		"pass --nats":               {"forward", "--config", config},
 		"HOOK_SECRET is not set":    {"forward", "--config", s.write("unset.yaml", archiveSink+hookSink)},
 		"keeps no records of its":   {"serve", contract, "--forward-config", config, "--nats", "nats://" + server, "--redis", "redis://" + server},
@@ -56,6 +59,7 @@ func TestForwardRefusesWhatItCannotHonour(t *testing.T) {
 		"FLUID_AUDIT_ROOT: it must": {"call", contract, "sample", "--audit-root", filepath.Join(config, "below")},
 		`did you mean "feed"`:       {"audit", "replay", "--config", config, "--sink", "fed"},
 		"add --from-archive":        {"audit", "replay", "--config", config, "--sink", "feed", "--since", "1h"},
+		"must be before --until":    {"audit", "replay", "--config", config, "--sink", "feed", "--from-archive", "--since", "1h", "--until", "2h"},
 		"copy the segments instead": {"audit", "replay", "--config", config, "--sink", "archive"},
 	} {
 		out := s.run(args...)

@@ -77,6 +77,7 @@ type forwarding struct {
 	*site
 	nats   *servers.NATS
 	hook   *hook
+	bus    *bus.Bus
 	writer *ledger.Writer
 	made   int
 }
@@ -85,13 +86,12 @@ func newForwarding(t *testing.T, natsNodes int) *forwarding {
 	f := &forwarding{nats: must(servers.StartNATS(natsNodes))(t), hook: newHook(t)}
 	t.Cleanup(func() { check(t, f.nats.Close()) })
 	f.site = newSite(t, f.hook.env(), map[string]string{"SLUICE_NATS": f.nats.URL()})
-	var b *bus.Bus
 	eventually(t, "the streams are made", func() bool {
-		b, _ = bus.ConnectRemote(t.Context(), bus.Remote{URL: f.nats.URL()}, bus.Config{}) // a new cluster needs a moment
-		return b != nil
+		f.bus, _ = bus.ConnectRemote(t.Context(), bus.Remote{URL: f.nats.URL()}, bus.Config{MaxBytes: 8 << 20}) // a new cluster needs a moment
+		return f.bus != nil
 	})
-	t.Cleanup(b.Close)
-	f.writer = ledgertest.NewWriter(t, b, 0)
+	t.Cleanup(f.bus.Close)
+	f.writer = ledgertest.NewWriter(t, f.bus, 0)
 	return f
 }
 
@@ -126,10 +126,12 @@ func (f *forwarding) start(config string) *forwarderProcess {
 
 func (p *forwarderProcess) logged() string { return string(must(os.ReadFile(p.log))(p.t)) }
 
-func (p *forwarderProcess) metrics() string {
-	response := must(http.Get("http://" + p.admin + "/metrics"))(p.t) //nolint:bodyclose // closed below
+func (p *forwarderProcess) metrics() string { return metricsAt(p.t, p.admin) }
+
+func metricsAt(t *testing.T, admin string) string {
+	response := must(http.Get("http://" + admin + "/metrics"))(t) //nolint:bodyclose // closed below
 	defer response.Body.Close()
-	return string(must(io.ReadAll(response.Body))(p.t))
+	return string(must(io.ReadAll(response.Body))(t))
 }
 
 func (p *forwarderProcess) shows(metric, sink string, value int) bool {

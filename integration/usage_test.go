@@ -41,9 +41,15 @@ func TestUsageIsTheSameFromTheArchiveAndClickHouse(t *testing.T) {
   - {name: usage, type: clickhouse, dsn: "${CLICKHOUSE_DSN}"}
   - {name: siem, type: sqlite, path: ./siem.db, filter: {decision: [deny]}}
 `)
-	gateway := s.serve(s.ordersContract(inCSV, byTenant+"  agentPolicy: {deniedUseCases: [training]}"), "--forward-config", config, "--audit-claims", "team")
+	contract := s.ordersContract(inCSV, byTenant+"  agentPolicy: {deniedUseCases: [training]}")
+	admin := servers.Address(must(servers.FreePort())(t))
+	gateway := s.serve(contract, "--audit-claims", "team")
 	ada := caller(t, gateway.URL, `{"sub":"ada","tenant_id":"north","model":"m1","use_case":"qa","team":"risk"}`)
 	tokens := len(ask(t, ada, "sample", `{}`).text)/4 + len(ask(t, ada, "describe", `{}`).text)/4
+	// The sinks are added later, and ClickHouse gets the earlier calls too.
+	wantEqual(t, "exit code", gateway.Stop(syscall.SIGTERM), 0)
+	gateway = s.serve(contract, "--forward-config", config, "--audit-claims", "team", "--admin-addr", admin)
+	wantContains(t, metricsAt(t, admin), `sluice_sink_active{sink="usage"}`)
 	bo := caller(t, gateway.URL, `{"sub":"bo","tenant_id":"south","model":"m2","use_case":"training"}`)
 	wantEqual(t, "the refusal", ask(t, bo, "sample", `{}`).Error, "AgentPolicyDenied")
 	wantEqual(t, "exit code", gateway.Stop(syscall.SIGTERM), 0)
@@ -60,7 +66,8 @@ func TestUsageIsTheSameFromTheArchiveAndClickHouse(t *testing.T) {
 		_, rows = from.site.usageRows(append(from.dir, "--until", "1h")...)
 		wantEqual(t, "usage before the calls", rows, "{0 0 0 0 0 0 0}")
 	}
-	_, rows := s.usageRows("--sink", "siem", "--config", config, "--by", "subject")
+	s.Env["SLUICE_CONFIG"] = config
+	_, rows := s.usageRows("--sink", "siem", "--by", "subject")
 	wantEqual(t, "the calls that a sink should have", rows, "map[subject:bo] {0 1 0 1 0 0 1}\n{0 1 0 1 0 0 1}")
 
 	verify := []string{"audit", "verify", "--clickhouse", "--key", s.succeed("audit", "key")}

@@ -12,11 +12,11 @@ import (
 // fluidPrefix begins the names of the sinks that FLUID's variables configure.
 const fluidPrefix = "fluid-"
 
-// fluidSpec gives a sink the calls alone, since what was written for FLUID expects nothing else.
+// fluidSpec names the variable in the sink's errors.
 func fluidSpec(name, kind, variable string, values map[string]string, open opener) *Spec {
 	return &Spec{Name: fluidPrefix + name, Type: kind, Fluid: true, values: values, open: func(s *Spec, rt Runtime) (forwarder.Route, error) {
 		route, err := open(s, rt)
-		if route.Wants = fluid.Wants; err != nil {
+		if err != nil {
 			err = fmt.Errorf("%s: %w", variable, err)
 		}
 		return route, err

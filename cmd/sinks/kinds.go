@@ -41,7 +41,7 @@ var kinds = map[string]kind{
 	}},
 	"clickhouse": {required: []string{"dsn"}, open: func(s *Spec, rt Runtime) (forwarder.Route, error) {
 		sink, err := clickhouse.New(clickhouse.Config{DSN: s.values["dsn"], Logger: rt.Logger})
-		return forwarder.Route{Sink: sink}, err
+		return forwarder.Route{Sink: sink, FromStart: true, Linger: clickhouse.Linger}, err
 	}},
 	"webhook": overHTTP([]string{"secret"}, []string{"authorization"}, func(c intake.Config, v map[string]string) (forwarder.Receiver, error) {
 		return webhook.New(c, v["secret"])

@@ -17,6 +17,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/sluice/sluice/forwarder"
+	"github.com/sluice/sluice/forwarder/fluid"
 	"github.com/sluice/sluice/forwarder/ocsf"
 	"github.com/sluice/sluice/ledger/bus"
 )
@@ -29,7 +30,8 @@ var (
 // Spec is one sink as it is configured.
 type Spec struct {
 	Name, Type string
-	// Fluid is true of a sink that FLUID's variables configure.
+	// Fluid is true of a sink that FLUID's variables configure. It gets the calls
+	// alone, since what was written for FLUID expects nothing else.
 	Fluid bool
 
 	values  map[string]string
@@ -57,10 +59,19 @@ func (s *Spec) Open(rt Runtime) (forwarder.Route, error) {
 	if err != nil {
 		return route, fmt.Errorf("sink %s: %w", s.Name, err)
 	}
-	if route.Name = s.Name; s.filter != nil {
-		route.Wants = s.filter.Wants
-	}
+	route.Name, route.Wants = s.Name, s.Wants()
 	return route, nil
+}
+
+// Wants selects the sink's records. It is nil for a sink that takes them all.
+func (s *Spec) Wants() func(*forwarder.Entry) bool {
+	switch {
+	case s.Fluid:
+		return fluid.Wants
+	case s.filter != nil:
+		return s.filter.Wants
+	}
+	return nil
 }
 
 // Variant differs between sinks that go to different places or want different records.

@@ -13,11 +13,9 @@ import (
 )
 
 const (
-	// Each insert makes a part that the server must merge. A write from the stream
-	// of under smallWrite bytes therefore waits until insertInterval after the
-	// last, and the records that arrive meanwhile share the next.
-	insertInterval = 500 * time.Millisecond
-	smallWrite     = 1 << 20
+	// Linger is how long a route should let records gather between writes, since
+	// each insert makes a part that the server must merge.
+	Linger = 500 * time.Millisecond
 
 	writeTimeout = 2 * time.Minute
 )
@@ -42,8 +40,7 @@ type Config struct {
 // cannot, since a redelivery groups records differently.
 type Sink struct {
 	server
-	logger   *slog.Logger
-	inserted time.Time
+	logger *slog.Logger
 }
 
 // New checks the DSN. It connects and migrates at the first write.
@@ -59,7 +56,6 @@ func New(cfg Config) (*Sink, error) {
 func (s *Sink) Write(ctx context.Context, messages []bus.Message) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	s.pace(ctx, messages)
 	// Asking each time notices a newer forwarder's migration, and a database that was made again.
 	changed, err := s.migrate(ctx)
 	if err != nil {
@@ -68,21 +64,7 @@ func (s *Sink) Write(ctx context.Context, messages []bus.Message) error {
 	if changed {
 		s.logger.Info("the ClickHouse schema was brought up to date", "version", len(migrations))
 	}
-	s.inserted = time.Now()
 	return s.private(s.insert(ctx, messages))
-}
-
-func (s *Sink) pace(ctx context.Context, messages []bus.Message) {
-	size := 0
-	for _, m := range messages {
-		if size += len(m.Lines); m.Seq == 0 || size >= smallWrite {
-			return // a replay or a backlog, which waiting would only slow down
-		}
-	}
-	select {
-	case <-time.After(insertInterval - time.Since(s.inserted)):
-	case <-ctx.Done():
-	}
 }
 
 func (s *Sink) insert(ctx context.Context, messages []bus.Message) error {
