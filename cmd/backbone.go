@@ -132,11 +132,6 @@ func (s *stack) joinFleet(c *cli.Context, o *gatewayOptions, served selection) (
 	if err := shared.Ping(c.Context); err != nil {
 		s.log.Warn("calls with a token budget are refused until Redis answers", "error", err)
 	}
-	if s.ledger, err = ledger.NewWriter(ledger.WriterConfig{Log: b, Secret: s.secret, Version: version(), Logger: s.log}); err != nil {
-		return err
-	}
-	s.onClose(s.ledger.Close)
-
 	relayKey, err := ledger.DeriveKey(s.secret, "relay")
 	if err != nil {
 		return err
@@ -148,4 +143,13 @@ func (s *stack) joinFleet(c *cli.Context, o *gatewayOptions, served selection) (
 	// Without Redis a replica still serves what has no budget, and so does every other.
 	s.checks = []admin.Check{{Name: "nats", Run: b.Ping}, {Name: "redis", Run: shared.Ping, Optional: true}}
 	return nil
+}
+
+// startWriter follows the check of a replica's secret against the control
+// stream, so that one with the wrong secret leaves no seal that fails to verify.
+func (s *stack) startWriter() (err error) {
+	if s.ledger, err = ledger.NewWriter(ledger.WriterConfig{Log: s.bus, Secret: s.secret, Version: version(), Logger: s.log}); err == nil {
+		s.onClose(s.ledger.Close)
+	}
+	return err
 }

@@ -119,12 +119,18 @@ func (s *stack) build(c *cli.Context, p *program, o *gatewayOptions, served sele
 	if err := s.follow(c, o, served); err != nil {
 		return err
 	}
+	if o.inFleet() {
+		if err := s.startWriter(); err != nil {
+			return err
+		}
+	}
 	var observe func(gateway.Observation)
 	if o.adminAddress != "" {
 		if s.admin, err = startAdmin(c, o.adminAddress, s.checks...); err != nil {
 			return err
 		}
 		s.onClose(s.admin.Close)
+		s.admin.Metrics.MustRegister(s.collectors...)
 		observe = s.admin.ObserveCalls()
 	}
 	tracer, flush, err := o.tracer(c.Context, s.log)

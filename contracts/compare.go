@@ -17,8 +17,8 @@ type Change struct {
 	Widens bool
 }
 
-// unsetTokensPerRequest is the cap that a gateway applies where a contract has none.
-const unsetTokensPerRequest = 25_000
+// DefaultTokensPerRequest is the cap that a gateway applies where a contract has none.
+const DefaultTokensPerRequest = 25_000
 
 // Compare lists what changes when one set of exposes is served in place of another.
 func Compare(before, after map[string]Outline) []Change {
@@ -89,7 +89,7 @@ func (c *comparison) policies(old, next policyRecord) {
 	c.allowlist("jurisdictions", "", old.Rules.AllowedJurisdictions, next.Rules.AllowedJurisdictions)
 	c.columns(old, next)
 	c.rows(old, next)
-	c.limit("maxTokensPerRequest", old.MaxTokensPerRequest, next.MaxTokensPerRequest, unsetTokensPerRequest)
+	c.limit("maxTokensPerRequest", old.MaxTokensPerRequest, next.MaxTokensPerRequest, DefaultTokensPerRequest)
 	c.limit("maxTokensPerDay", old.MaxTokensPerDay, next.MaxTokensPerDay, math.MaxInt64)
 	c.limit("mcp.sampling.maxRows", int64(old.MaxSampleRows), int64(next.MaxSampleRows), math.MaxInt64)
 	for _, notice := range without(old.Advisories, next.Advisories) {

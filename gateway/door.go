@@ -23,16 +23,22 @@ func (d door) offering() *offering {
 	return d.port(whole, d.key)
 }
 
+// current is the offering for a request that shows no data, so that it need not fail when the catalog cannot be confirmed.
+func (d door) current() *offering {
+	_ = d.Control.Confirm(context.Background())
+	return d.offering()
+}
+
 func (d door) Port(product, expose string) Service {
 	key := product + "/" + expose
-	if d.whole.Load().catalog.byKey[key] == nil {
+	if d.current().catalog.byKey[key] == nil {
 		return nil
 	}
 	return door{d.Gateway, key}
 }
 
-func (d door) Tools() []ToolInfo         { return d.offering().offeredTools }
-func (d door) Resources() []ResourceInfo { return d.offering().offeredResources }
+func (d door) Tools() []ToolInfo         { return d.current().offeredTools }
+func (d door) Resources() []ResourceInfo { return d.current().offeredResources }
 func (d door) Instructions() string      { return d.offering().guide }
 
 // begin takes the catalog only once it is known to be current.

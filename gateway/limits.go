@@ -12,8 +12,6 @@ import (
 
 const (
 	bytesPerToken = 4
-	// defaultRequestCap applies to an expose that sets no maxTokensPerRequest.
-	defaultRequestCap = 25_000
 	// largestRequestCap bounds one answer's memory (256 MB), whatever a contract allows.
 	largestRequestCap = 64 << 20
 	// smallestAnswer is fewer tokens than any result has. A budget with less
@@ -34,7 +32,7 @@ func maxBytes(tokens int64) int { return int(tokens+1)*bytesPerToken - 1 }
 // requestCap is the lowest of the exposes' caps.
 func requestCap(exposes []*Entry) int64 {
 	if len(exposes) == 0 {
-		return defaultRequestCap
+		return contracts.DefaultTokensPerRequest
 	}
 	limit := int64(largestRequestCap)
 	for _, e := range exposes {

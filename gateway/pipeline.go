@@ -70,6 +70,9 @@ func (c *Call) decide(ctx context.Context) (err error) {
 	if err := ctx.Err(); err != nil {
 		return err // nobody is left to take the answer, so it is not charged
 	}
+	if err := c.gateway.Control.Confirm(ctx); err != nil {
+		return policyUnconfirmed(err)
+	}
 	if c.suspended() { // while it ran
 		return policyDenied(suspended, c.request.Caller)
 	}

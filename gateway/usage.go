@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/sluice/sluice/contracts"
 	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/limiter"
 )
@@ -56,7 +57,7 @@ func (l *Limits) addBudgets(rules quota.Rules, call quota.Call, e quota.Expose) 
 
 // RequestCap is the most tokens that an answer from the expose may have.
 func (e *Entry) RequestCap() int64 {
-	return min(cmp.Or(max(0, e.MaxTokensPerRequest), defaultRequestCap), largestRequestCap)
+	return min(cmp.Or(max(0, e.MaxTokensPerRequest), contracts.DefaultTokensPerRequest), largestRequestCap)
 }
 
 // Levels returns what is used of each rate, then of each budget.
