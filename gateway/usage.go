@@ -1,11 +1,9 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
-	"github.com/sluice/sluice/contracts"
 	"github.com/sluice/sluice/gateway/quota"
 	"github.com/sluice/sluice/limiter"
 )
@@ -57,7 +55,10 @@ func (l *Limits) addBudgets(rules quota.Rules, call quota.Call, e quota.Expose) 
 
 // RequestCap is the most tokens that an answer from the expose may have.
 func (e *Entry) RequestCap() int64 {
-	return min(cmp.Or(max(0, e.MaxTokensPerRequest), contracts.DefaultTokensPerRequest), largestRequestCap)
+	if e.MaxTokensPerRequest <= 0 {
+		return requestCap(nil)
+	}
+	return min(e.MaxTokensPerRequest, largestRequestCap)
 }
 
 // Levels returns what is used of each rate, then of each budget.

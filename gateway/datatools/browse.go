@@ -25,13 +25,18 @@ type group struct {
 }
 
 // domainOf is in lower case, since the authors of one company do not agree on it.
-func domainOf(item search.Item) string { return cmp.Or(blurb(strings.ToLower(item.Domain)), noDomain) }
+func (f *finding) domainOf(item search.Item) string {
+	if f.domains[item.Domain] == "" {
+		f.domains[item.Domain] = cmp.Or(blurb(strings.ToLower(item.Domain)), noDomain)
+	}
+	return f.domains[item.Domain]
+}
 
 // browse lists domains, then products, then exposes. It skips a level that
 // offers no choice, and all levels when the exposes fit on one page.
 func (f *finding) browse() (answer found) {
 	if len(f.items) > itemsPerPage && f.args.product == "" {
-		if domains := f.groups(func(item search.Item) group { return group{Name: domainOf(item)} }); len(domains) > 1 {
+		if domains := f.groups(func(item search.Item) group { return group{Name: f.domainOf(item)} }); len(domains) > 1 {
 			answer.Domains = f.pageOfGroups(&answer, domains, func(a *findArguments) *arguments.Name { return &a.domain })
 			return answer
 		}

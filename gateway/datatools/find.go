@@ -74,7 +74,7 @@ func findData(index *search.Index) gateway.Tool {
 		ReadOnly:    true,
 	}}, nil, func(call *gateway.Call, args *findArguments) (gateway.Plan, error) {
 		return gateway.Plan{Run: func(ctx context.Context, _ *gateway.Grant) (gateway.Answer, error) {
-			f := finding{call: call, args: *args}
+			f := finding{call: call, args: *args, domains: map[string]string{}}
 			f.gather(index)
 			if args.query == "" {
 				return answerOf(f.browse())
@@ -95,6 +95,8 @@ type finding struct {
 	args findArguments
 	// items are all that the answer may depend on.
 	items []search.Item
+	// domains holds the name that is shown for each as written.
+	domains map[string]string
 }
 
 func (f *finding) gather(index *search.Index) {
@@ -104,7 +106,7 @@ func (f *finding) gather(index *search.Index) {
 		if f.args.product != "" && !strings.EqualFold(e.Product.ID, string(f.args.product)) || !f.call.MayRead(e) {
 			continue
 		}
-		if item := index.Item(place, f.call.Caller()); f.args.domain == "" || domainOf(item) == strings.ToLower(string(f.args.domain)) {
+		if item := index.Item(place, f.call.Caller()); f.args.domain == "" || strings.EqualFold(f.domainOf(item), string(f.args.domain)) {
 			f.items = append(f.items, item)
 		}
 	}
