@@ -126,7 +126,7 @@ func TestAUseCaseSpeltAsInTheContractMeetsItsRule(t *testing.T) {
 	e := firstExpose(t, contract("", "policy: {agentPolicy: {deniedUseCases: [Training], allowedUseCases: [RAG, Billing]}}"))
 	for useCase, want := range map[string]Reason{
 		"Training": InDeniedUseCases, "training": InDeniedUseCases, "qa,Training": InDeniedUseCases,
-		"RAG": Allowed, "Billing": Allowed, "billing": NotInAllowedUseCases,
+		"RAG": Allowed, "Rag": NotInAllowedUseCases, "Billing": Allowed, "billing": NotInAllowedUseCases,
 	} {
 		equal(t, e.Decide("sample", caller(Authenticated, "use_case="+useCase)), want)
 	}

@@ -59,7 +59,7 @@ func (r *Rules) Decide(tool string, c *Caller) Reason {
 		return NotInAllowedModels
 	case c.UseCase == "" && r.AllowedUseCases != nil:
 		return MissingUseCase
-	case r.AllowedUseCases != nil && !hasUseCase(r.AllowedUseCases, c.UseCase):
+	case lacks(r.AllowedUseCases, c.UseCase):
 		return NotInAllowedUseCases
 	}
 	return Allowed
@@ -70,8 +70,8 @@ func (c *Caller) listsUseCase(name string) bool {
 	return name != "" && (hasUseCase(c.Attributes["use_case"], name) || hasUseCase(c.Attributes["useCase"], name))
 }
 
-// hasUseCase matches the format's own words in any case. Loading respells them,
-// so a caller that says Training, just as the contract does, would otherwise miss its rule.
+// hasUseCase matches the format's own words in any case, which is for denials
+// alone: an allowlist admits exactly what it says.
 func hasUseCase(list []string, name string) bool {
 	return slices.ContainsFunc(list, func(listed string) bool {
 		return listed == name || strings.EqualFold(listed, name) && useCases.canonical(name) != ""

@@ -159,7 +159,7 @@ func (l *loader) expose(p *Product, n *document.Node, position int) *Expose {
 		Rules: Rules{
 			AllowedModels:        l.exactNames(agent.Get("allowedModels"), CheckName),
 			DeniedModels:         l.exactNames(agent.Get("deniedModels"), CheckName),
-			AllowedUseCases:      l.useCases(agent.Get("allowedUseCases")),
+			AllowedUseCases:      l.exactNames(agent.Get("allowedUseCases"), CheckUseCase),
 			DeniedUseCases:       l.useCases(agent.Get("deniedUseCases")),
 			AllowedJurisdictions: l.jurisdictions,
 		},

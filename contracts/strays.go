@@ -28,7 +28,7 @@ var (
 	// foreign maps what other formats call a rule, folded, to what this format calls it.
 	foreign = foreignWords(map[string]string{
 		"sensitivity: pii on the column": "pii phi isPhi containsPhi personalData sensitive",
-		"policy.privacy.masking":         "mask masks masked maskingPolicy maskingRules dataMasking hashed tokenize anonymize encrypt",
+		"policy.privacy.masking":         "mask masks masked maskingPolicy maskingRules dataMasking strategy hashed tokenize anonymize encrypt",
 		"policy.authz.columnRestrictions": "hidden hide restricted private secret exclude excluded deny denied " +
 			"excludeColumns excludedColumns hiddenColumns deniedColumns restrictedColumns allowedColumns",
 		"policy.rowFilters": "rowFilter filter filters where rls rowLevelSecurity rowAccessPolicy",

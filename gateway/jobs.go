@@ -20,7 +20,7 @@ import (
 const (
 	maxJobs         = 4096
 	maxJobsOfCaller = 32
-	// maxJobBytes is counted by each job's largest possible answer.
+	// maxJobBytes is counted by each job's largest possible answer. The last job may go past it.
 	maxJobBytes = 256 << 20
 
 	// A job that nobody asks for is given up after so many slices. An agent needs a
@@ -100,7 +100,7 @@ func jobTopic(owner string) string { return "jobs." + owner }
 func (js *jobs) add(r *run, bytes int, leave func()) string {
 	js.mu.Lock()
 	defer js.mu.Unlock()
-	if len(js.byID) >= maxJobs || js.ofCaller[r.key.caller] >= maxJobsOfCaller || js.bytes+bytes > maxJobBytes {
+	if len(js.byID) >= maxJobs || js.ofCaller[r.key.caller] >= maxJobsOfCaller || js.bytes >= maxJobBytes {
 		return ""
 	}
 	id := rand.Text()[:12]

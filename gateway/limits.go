@@ -73,7 +73,13 @@ func (c *Call) queueKey() string {
 }
 
 // selectors are what the operator's quotas choose calls by.
-func (c *Call) selectors() quota.Call { return c.selectorsFor(c.knownName()) }
+// A resource counts as the tool that shows the same.
+func (c *Call) selectors() quota.Call {
+	if c.offering.tools[c.tool.Name] == nil {
+		return c.selectorsFor("")
+	}
+	return c.selectorsFor(c.tool.Name)
+}
 
 func (c *Call) selectorsFor(tool string) quota.Call {
 	caller := c.request.Caller

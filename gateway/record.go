@@ -56,7 +56,7 @@ func (c *Call) record(refusal *Refusal) *ledger.Access {
 	} else {
 		r.Decision, r.PolicySource = refusal.Code.recorded()
 		r.Reason = cmp.Or(refusal.recordedReason, refusal.Reason, string(refusal.Code))
-		r.AnnotatedMessage = cmp.Or(refusal.detail, refusal.Message)
+		r.AnnotatedMessage = cmp.Or(refusal.detail, arguments.RecordedMessage(refusal.Message))
 	}
 	if c.concealed != nil && refusal != nil {
 		r.Decision, r.Reason = ledger.Deny, string(c.decision(c.concealed, ""))

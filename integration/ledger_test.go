@@ -85,6 +85,19 @@ func TestAuditValuesKeepsFilterValues(t *testing.T) {
 	wantContains(t, string(s.calls()[0].ArgumentSummary), `"country":"FR"`)
 }
 
+func TestAValueInPlaceOfANameIsNotRecorded(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	a := client{}.overStdio(s, s.ordersContract(inCSV, ""))
+	for _, args := range []string{
+		`"filters":{"country = 'CANARY'":true,"id > 4242":true}`, `"filters":{"country = 'CANARY'":{}}`,
+		`"dimensions":["country = \"CANARY\""]`, `"country=CANARY":1`,
+	} {
+		a.refusal("query", `{"metric":"revenue",`+args+`}`, "QueryValidationError")
+	}
+	wantAbsent(t, s.archiveText(), "CANARY", "> 4242")
+}
+
 func TestVerifyFindsAnEditedRecord(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)

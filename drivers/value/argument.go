@@ -25,10 +25,10 @@ func Check(parameters []Parameter, args []string) error {
 	}
 	for i, p := range parameters {
 		if p.holds == nil {
-			return drivers.Errorf(drivers.Invalid, "argument %d is compared with a type that cannot be given as text: filter on a column of a simple type", i+1)
+			return drivers.Errorf(drivers.Invalid, "a value is compared with a type that cannot be given as text: filter on a column of a simple type")
 		}
 		if !p.holds(args[i]) {
-			return drivers.Errorf(drivers.Invalid, "argument %d does not fit the type that it is compared with: give %s", i+1, p.want)
+			return drivers.Errorf(drivers.Invalid, "a value of a filter, or of the row filter, does not fit the type that it is compared with: give %s", p.want)
 		}
 	}
 	return nil

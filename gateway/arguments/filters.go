@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -138,7 +139,11 @@ func (r *conditionReader) add(c *compile.Condition, value jsontext.Value) error 
 func (f *Filters) appendJSON(dst []byte, shapeOnly bool) []byte {
 	dst = append(dst, '{')
 	for i, filter := range *f {
-		if dst = appendKey(dst, i, filter.Key); shapeOnly {
+		key := recordedName(filter.Key, shapeOnly)
+		if key != filter.Key {
+			key += strconv.Itoa(i + 1) // an object's keys must differ
+		}
+		if dst = appendKey(dst, i, key); shapeOnly {
 			dst = appendShape(dst, filter.written)
 		} else {
 			dst = append(dst, filter.written...)

@@ -71,7 +71,9 @@ func (n *Name) decode(value jsontext.Value) error {
 	return nil
 }
 
-func (n *Name) appendJSON(dst []byte, _ bool) []byte { return appendString(dst, string(*n)) }
+func (n *Name) appendJSON(dst []byte, shapeOnly bool) []byte {
+	return appendString(dst, recordedName(string(*n), shapeOnly))
+}
 
 // Names is a list of names. A single name is read as a list of one.
 type Names []string
@@ -95,13 +97,13 @@ func (n *Names) decode(value jsontext.Value) error {
 	return nil
 }
 
-func (n *Names) appendJSON(dst []byte, _ bool) []byte {
+func (n *Names) appendJSON(dst []byte, shapeOnly bool) []byte {
 	dst = append(dst, '[')
 	for i, name := range *n {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		dst = appendString(dst, name)
+		dst = appendString(dst, recordedName(name, shapeOnly))
 	}
 	return append(dst, ']')
 }
