@@ -30,6 +30,7 @@ const (
 // does before this call it does in each of those processes too.
 func Main(engines ...drivers.Engine) {
 	duckdb.RunIfChild()
+	paceCollector()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	// A client that has closed our stdout must not keep us from closing the ledger.

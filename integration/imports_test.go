@@ -26,7 +26,7 @@ var knownTo = map[string][]string{
 	"github.com/lestrrat-go/jwx":             {"gateway/identity"},
 	"github.com/nats-io":                     {"ledger/bus"},
 	"github.com/redis":                       {"limiter/redis"},
-	"github.com/jackc":                       {"drivers/postgres"},
+	"github.com/jackc":                       {"drivers/postgres", "forwarder/store"},
 	"github.com/duckdb":                      {"drivers/duckdb"},
 	"github.com/blevesearch":                 {"gateway/search"},
 	"github.com/urfave":                      {"cmd"},

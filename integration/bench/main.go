@@ -36,6 +36,10 @@ var sections = []section{
 	{"start", "Time from process start to the first answer over stdio", firstAnswer},
 	{"http", "One embedded gateway over HTTP: JWT, row filter, masks, rate, budget, synced records", embeddedThroughput},
 	{"peer", "A replica with all governance on, beside MCP Toolbox with none", sideBySide},
+	{"sql", "Free SQL", freeSQLCosts},
+	{"forward", "The forwarder and the ledger", forwarding},
+	{"backlog", "A backlog of ten million records, which needs 12 GB of disk", backlog},
+	{"catalog", "A catalog of ten thousand exposes, and how well find_data finds", largeCatalog},
 }
 
 func main() {

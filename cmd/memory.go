@@ -1,0 +1,19 @@
+package cmd
+
+import (
+	"os"
+	"runtime/debug"
+)
+
+// ballast is never written to, so it takes no memory. It only counts as live.
+var ballast []byte //nolint:unused // being there is its use
+
+// paceCollector lets the heap grow between collections by 24 MB plus half of
+// what is live. Go's own pace doubles it: a small catalog under load would be
+// collected a hundred times a second, and a large one would take twice its size.
+func paceCollector() {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		ballast = make([]byte, 48<<20)
+		debug.SetGCPercent(50)
+	}
+}
