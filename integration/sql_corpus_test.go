@@ -27,7 +27,7 @@ INSERT INTO u VALUES (1, 'north', 7, 'one', 1.125), (1, 'north', 2, 'uno', 2), (
 const hostileRows = `
 INSERT INTO t SELECT g % 7, 'south', -32768, 0, -9223372036854775807, 0, 99999999999999999999999999999999, 'NaN', 'Infinity', true,
 	'Hello, wor_ld\' || g % 3, 'no number', '2023-02-30', 'No/Where', 'H%\', '5000000-01-01', '290000-01-01', '290000-01-01 00:00:00+00', '24:00:00', '178000000 years',
-	'ffffffff-ffff-ffff-ffff-ffffffffffff', 'z', '[1]', '"text"', '{"a":1}', ARRAY[0], ARRAY['\'], -1
+	'ffffffff-ffff-ffff-ffff-ffffffffffff', 'z', '[1]', '"text"', '{"a":1}', ARRAY[0, 2000000000], ARRAY['\'], -1
 FROM generate_series(1, 9000) AS s(g);
 INSERT INTO u SELECT g % 7, 'south', 0, 'hidden', 0 FROM generate_series(1, 9000) AS s(g);
 `
@@ -104,7 +104,7 @@ overlay(x PLACING 'ZZ' FROM 2), overlay(x PLACING 'ZZ' FROM 2 FOR 0), split_part
 concat(x), concat('[', i, NULL, ok, n, f, d, ts, tz, tm, uid), concat_ws('-', x, NULL, i), concat_ws(NULL, x), x || x, x || NULL, i || x, x || d, 'a' || 'b'
 x::varchar(3), x::varchar, CAST(i AS varchar(1)), 'abc'::varchar(2), x::text
 x LIKE 'a%', x LIKE '%\_%', x LIKE '%\%%', x LIKE '%\\%', x NOT LIKE 'a_c', x ILIKE 'HELLO%', x NOT ILIKE '%B%', x LIKE '%!_%' ESCAPE '!', x LIKE '%\c%' ESCAPE '', x LIKE '%\c%' ESCAPE '!', x LIKE '\a\b\c'
-x LIKE pattern, x ILIKE pattern, x NOT LIKE pattern ESCAPE '.', x LIKE NULL, x LIKE ANY (ARRAY['a%', 'H%']), x NOT ILIKE ALL (ARRAY['A%', 'h%']), x LIKE x || '%'
+'Hello' LIKE pattern, 'Hello' ILIKE pattern, x LIKE pattern, x ILIKE pattern, x NOT LIKE pattern ESCAPE '.', x LIKE NULL, x LIKE ANY (ARRAY['a%', 'H%']), x NOT ILIKE ALL (ARRAY['A%', 'h%']), x LIKE x || '%'
 x ~ 'b', x ~ '^a.c$', x ~* 'HELLO', x !~ '\d|\s', x !~* '[[:alpha:]]{5}', x ~ '\ya\y', x ~ '(?i)ABC', E'a\nb' ~ 'a.b', E'a\n' ~ 'a$', regexp_like(x, 'l+'), regexp_like(x, 'H', 'i')
 x SIMILAR TO '(a|H)%', x NOT SIMILAR TO 'a.c', x SIMILAR TO '[a-c]{3}', x SIMILAR TO '%!_%' ESCAPE '!'
 substring(x FROM '[a-z]+'), substring(x FROM '(\w)(\w)'), substring(x FROM '(z)?b'), regexp_match(x, '(\w)(z)?(\w)'), regexp_match(x, 'H\w*', 'i'), regexp_count(x, '[a-l]')
@@ -145,6 +145,7 @@ make_date(2024, id, 28), make_time(id, 2, 3.5), make_timestamp(2024, 2, 29, id, 
 to_char(ts, 'YYYY-MM-DD"T"HH24:MI:SS.MS US'), to_char(d, 'FMMonth FMDD, yyyy'), to_char(tz, 'Day Dy DY Mon MON month HH12 am PM'), to_char(d, 'IYYY-"W"IW-ID D DDD "Q"Q YY %'), to_char(d, 'FMDay FMMM/FMHH24')
 to_date(to_char(d, 'DD/MM/YYYY'), 'DD/MM/YYYY'), to_date('5 Mar 2024', 'DD Mon YYYY'), to_date('2024-03', 'YYYY-MM'), to_timestamp('2024-03-05 07:08:09', 'YYYY-MM-DD HH24:MI:SS')
 now() > tz - INTERVAL '100 years', current_date > d - 36500, current_timestamp = now(), localtimestamp = now() AT TIME ZONE 'UTC', localtime IS NOT NULL
+TIMESTAMP '2024-01-01' AT TIME ZONE zone, date_trunc('day', TIMESTAMPTZ '2024-01-01', zone), to_date(replace(left(day, 9), ' ', ''), 'YYYY-MM-DD') IS NULL, DATE '2024-01-01' + iv
 postgres: date_trunc('century', d)
 postgres: to_char(n, '999.9'), to_char(f, '999'), to_char(iv, 'HH24')
 postgres: to_char(d, 'DDth WW')
@@ -159,7 +160,7 @@ fails: date_bin('1 month', ts, ts)
 
 const sqlNested = `
 ints[1], ints[0], ints[-1], ints[9], ints[id], ints[NULL], ints[2:3], ints[0:1], ints[-2:2], ints[:2], ints[2:], ints[3:1], ints[1:-1], (string_to_array(x, ' '))[2]
-ARRAY[1, NULL, i], ARRAY[n, 1, 0.125], ARRAY['a', x], ARRAY[]::int[], ARRAY['1', '2']::int[], '{1, 2,NULL}'::int[], '{a b,"c,\"d",""}'::text[], '{}'::text[], ints::bigint[], ints::text[], ARRAY[n / 3]
+ARRAY[1, NULL, i], ARRAY[n, 1, 0.125], ARRAY['a', x], ARRAY[]::int[], ARRAY['1', '2']::int[], '{1, 2,NULL}'::int[], '{a b,"c,\"d",""}'::text[], '{}'::text[], ints::bigint[], ints::int2[], string_to_array(digits, ',')::int[], ints::text[], ARRAY[n / 3]
 cardinality(ints), array_length(ints, 1), array_length(ints, 2), array_position(ints, 1), array_position(ints, NULL), array_position(words, 'a')
 array_append(ints, 4), array_append(ints, NULL), array_prepend(0, ints), array_cat(ints, ints), array_remove(ints, 1), array_remove(ints, NULL), array_remove(words, x), ints || ints, ints || 5, 5 || ints, ints || ARRAY[9], ints || NULL
 array_to_string(ints, '-'), array_to_string(words, ','), array_to_string(ARRAY[ok, true], ''), array_to_string(words, NULL), string_to_array(x, ','), string_to_array(x, ''), string_to_array(x, NULL)
@@ -210,6 +211,7 @@ all: percentile_cont(0.5) WITHIN GROUP (ORDER BY n), percentile_cont(0.3) WITHIN
 all: percentile_disc(0.5) WITHIN GROUP (ORDER BY n), percentile_disc(0.5) WITHIN GROUP (ORDER BY d DESC), percentile_disc(0.26) WITHIN GROUP (ORDER BY x), percentile_disc(ARRAY[0, 0.75, 1]) WITHIN GROUP (ORDER BY i), percentile_disc(0) WITHIN GROUP (ORDER BY i DESC)
 all: mode() WITHIN GROUP (ORDER BY s), mode() WITHIN GROUP (ORDER BY i), mode() WITHIN GROUP (ORDER BY x DESC)
 postgres: SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY iv) FROM t
+postgres: SELECT string_agg(x, zone ORDER BY id) FROM t
 row_number() OVER (ORDER BY i, id), rank() OVER (ORDER BY s DESC), dense_rank() OVER (PARTITION BY ok ORDER BY s NULLS FIRST), percent_rank() OVER (ORDER BY s), cume_dist() OVER (ORDER BY s), ntile(2) OVER (ORDER BY id), count(*) OVER (PARTITION BY 1)
 lag(i) OVER (ORDER BY id), lead(x) OVER (ORDER BY id), lag(i, 2) OVER (ORDER BY id), lead(i, -1) OVER (ORDER BY id), lag(i, 1, 0.5) OVER (ORDER BY id), lead(x, 1, 'end') OVER (ORDER BY id), first_value(x) OVER (ORDER BY n DESC), last_value(s) OVER (ORDER BY s), nth_value(i, 2) OVER (ORDER BY id)
 sum(i) OVER (ORDER BY s), sum(n) OVER (ORDER BY id ROWS 1 PRECEDING), avg(n) OVER (ORDER BY id ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING), count(*) OVER (ORDER BY i RANGE BETWEEN 5 PRECEDING AND CURRENT ROW), count(*) OVER (ORDER BY n RANGE 2.25 PRECEDING), count(*) OVER (ORDER BY f DESC RANGE 2 PRECEDING)
@@ -271,6 +273,16 @@ WITH a AS (SELECT 1 AS one) SELECT * FROM (WITH a AS (SELECT one + id AS two FRO
 WITH RECURSIVE steps(n, total, path) AS (SELECT id, 1.0, ARRAY[id] FROM t WHERE id = 1 UNION ALL SELECT n + 1, total * 1.05, path || n FROM steps WHERE n < 4) SELECT * FROM steps ORDER BY 1
 WITH RECURSIVE a AS (SELECT max(id) AS top FROM t), days AS (SELECT DATE '2024-02-27' AS d UNION SELECT d + 1 FROM days, a WHERE d < DATE '2024-02-27' + top) SELECT d FROM days ORDER BY 1
 TABLE u ORDER BY label
+SELECT unnest(words) AS word, count(*) FROM t GROUP BY 1 ORDER BY 1
+SELECT upper(trim(unnest(string_to_array(x, ',')))) FROM t ORDER BY 1
+SELECT date_trunc('month', ts)::date AS mo, round(100.0 * count(*) FILTER (WHERE ok) / nullif(count(*), 0), 1), round(avg(extract(epoch FROM tz - ts)) / 86400, 2) FROM t GROUP BY mo ORDER BY mo
+SELECT to_char(d, 'YYYY-MM'), sum(n) - lag(sum(n)) OVER (ORDER BY to_char(d, 'YYYY-MM')), sum(n) / lag(sum(n), 1, 1) OVER (ORDER BY min(d)) - 1 FROM t GROUP BY to_char(d, 'YYYY-MM') ORDER BY 1
+SELECT initcap(x), digits::int, ints::bigint[], array_remove(ints, 1), jb #>> '{n}', count(*) FROM t GROUP BY 1, 2, ints, jb #>> '{n}' ORDER BY 1
+SELECT array_to_string(array_agg(DISTINCT s), ','), substr(max(x), count(*)::int), sqrt(sum(p)), array_remove(array_agg(i ORDER BY id), NULL), to_json(array_agg(ts ORDER BY id)) FROM t
+SELECT CASE WHEN n > 1 THEN 'big' ELSE 'small' END AS size, sum(CASE WHEN ok THEN n ELSE 0 END) / sum(n), max(n) - min(m) FROM t GROUP BY 1 HAVING sum(n) > -100 ORDER BY sum(n) / 2 DESC
+SELECT id, sqrt((SELECT max(price) FROM u WHERE u.id = t.id)), (SELECT words FROM t AS o WHERE o.id = t.id)::varchar[], 1 = ANY ((SELECT ints FROM t WHERE id = 1)::bigint[]) FROM t ORDER BY 1
+SELECT a.id, b.id FROM t AS a LEFT JOIN t AS b ON b.d BETWEEN a.d - 9000 AND a.d - 1 AND b.n / 2 < a.n AND b.id = ANY (a.ints || 5) ORDER BY 1, 2
+SELECT q, count(*), avg(r), sum(r * r) FROM (SELECT n / 3 AS r, ntile(2) OVER (ORDER BY n / 3) AS q FROM t) AS a WHERE r * 3 <> 1 GROUP BY q ORDER BY q
 postgres: SELECT s FROM t ORDER BY s OFFSET 1 FETCH FIRST 1 ROW WITH TIES
 fails: 1 + (SELECT id FROM u)
 fails: SELECT id FROM t LIMIT -1

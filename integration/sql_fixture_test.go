@@ -34,7 +34,10 @@ func inDuckDBFile(s *site, script string) func(string) string {
 }
 
 func inPostgresSchema(s *site, script string) func(string) string {
-	schema := postgresSchema(s, script)
+	return inSchema(postgresSchema(s, script))
+}
+
+func inSchema(schema string) func(string) string {
 	return func(table string) string { return postgresBinding(table + ", schema: " + schema) }
 }
 

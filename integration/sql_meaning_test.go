@@ -110,12 +110,7 @@ func TestTheCorpusUsesAllThatIsAllowed(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.sqlProduct(inPostgresSchema(s, corpusScript), map[string]string{"t": "", "u": ""})
-	product := must(contracts.Load(s.Dir+"/shop.fluid.yaml", contracts.Options{}))(t)
-	d, relations := unguarded(t, must(sharedPostgres())(t)), map[string]compile.Relation{}
-	for _, e := range product.Exposes {
-		stored := must(d.Table(t.Context(), &drivers.Source{Expose: e, Binding: e.Binding, Key: e.ID}))(t)
-		relations[e.ID] = compile.Relation{Layout: must(compile.NewLayout(e, e.View(&contracts.Caller{}), stored, dialect.Postgres, nil))(t)}
-	}
+	relations := postgresRelations(s)
 	unused, guard := sqlguard.Allowed(), sqlguard.New()
 	for _, e := range corpusExamples() {
 		statement, fault := guard.Parse(e.statement)
@@ -132,4 +127,16 @@ func TestTheCorpusUsesAllThatIsAllowed(t *testing.T) {
 	if len(unused) > 0 {
 		t.Errorf("no statement of the corpus uses:\n%s", strings.Join(unused, "\n"))
 	}
+}
+
+// postgresRelations are the unfiltered relations of the site's product, on the shared server.
+func postgresRelations(s *site) map[string]compile.Relation {
+	t := s.t
+	product := must(contracts.Load(s.Dir+"/shop.fluid.yaml", contracts.Options{}))(t)
+	d, relations := unguarded(t, must(sharedPostgres())(t)), map[string]compile.Relation{}
+	for _, e := range product.Exposes {
+		stored := must(d.Table(t.Context(), &drivers.Source{Expose: e, Binding: e.Binding, Key: e.ID}))(t)
+		relations[e.ID] = compile.Relation{Layout: must(compile.NewLayout(e, e.View(&contracts.Caller{}), stored, dialect.Postgres, nil))(t)}
+	}
+	return relations
 }

@@ -37,9 +37,7 @@ const (
 var duckCasts = map[string]string{
 	casts(numbers, wholes+" real float8") + ";" + casts(wholes+" numeric", "numeric") + ";" + casts(moments, moments+" text") + ";" +
 		casts(wholes+" boolean time uuid json", "text") + ";" + casts(wholes, "boolean") + ";" + casts("text json jsonb", "json jsonb") + ";" +
-		casts("smallint[] integer[] bigint[] numeric[]", "smallint[] integer[] bigint[] numeric[] real[] float8[]") + ";" +
-		casts("smallint[] integer[] bigint[] uuid[]", "text[]") + ";" + casts("date[] timestamp[]", "timestamp[] timestamptz[]") + ";" +
-		"real[]>float8[]; boolean>integer; timestamp>time; text>uuid": "CAST({1} AS {2})",
+		"boolean>integer; timestamp>time; text>uuid": "CAST({1} AS {2})",
 	"timestamptz>time": "CAST(CAST({1} AS TIMESTAMP) AS TIME)",
 	"other>text":       "CAST({1} AS VARCHAR)",
 	"numeric>text":     "CAST({1} + 0 AS VARCHAR)", // a DECIMAL(2,2) would lack its leading zero
@@ -272,6 +270,7 @@ var duckAggregates = map[string]string{
 	"count/0":                     "count(*){w}",
 	"every":                       "bool_and({d}{1}){w}",
 	"sum(smallint); sum(integer)": "CAST(sum({d}{1}){w} AS BIGINT)",
+	"approximate sum":             "fsum({1}){w}",
 	"sum(real)":                   "CAST(sum({d}{1}){w} AS FLOAT)",
 	"sum(interval)":               intervalSum,
 	"avg(interval)":               "(" + intervalSum + " / CAST(count({1}){w} AS DOUBLE))",

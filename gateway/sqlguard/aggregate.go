@@ -47,9 +47,7 @@ func (c *compiler) aggregateArguments(call *funcCall, overloads []*signature) *a
 		sort := call.Order[0].Sort
 		a := c.resolve(overloads, c.exprs(append(slices.Clip(call.Args), sort.Key)))
 		c.needOrder(a.args[len(a.args)-1])
-		if a.extra.order = direction(sort); sort.Direction == "SORTBY_DESC" {
-			a.key = a.name + " descending"
-		}
+		a.extra.order = direction(sort)
 		return a
 	}
 	var args []expr

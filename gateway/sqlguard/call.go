@@ -140,7 +140,7 @@ func (c *compiler) resolve(overloads []*signature, args []expr) *application {
 func (c *compiler) noOverload(overloads []*signature, args []expr) *Error {
 	var given, allowed []string
 	for _, e := range args[:min(len(args), 10)] {
-		if given = append(given, e.typ.String()); e.kind == kindOther {
+		if given = append(given, e.String()); e.kind == kindOther {
 			return c.mismatch(e.typ, e.typ)
 		}
 	}
@@ -227,7 +227,7 @@ func (c *compiler) template(a *application) string {
 func (c *compiler) exactly(a *application) (approximate bool) {
 	x := a.args[0]
 	if a.name == "sum" && x.unrounded != "" && a.extra.distinct == "" {
-		a.key = "sum(float8)"
+		a.key = "approximate sum"
 		return true
 	}
 	if len(a.args) != 2 || !slices.Contains([]string{"+", "-", "*", "%", "mod"}, a.name) {
@@ -267,7 +267,7 @@ func (c *compiler) steadinessOf(a *application) steadiness {
 		return unsteady
 	case a.name == "date_trunc" && a.args[1].column == nil:
 		return min(a.args[1].steadiness, computed)
-	case a.class != operator || a.args[0].steadiness < computed || a.args[0].column != nil || a.args[1].literal == nil:
+	case a.class != operator || !a.args[0].kind.dated() || a.args[0].steadiness < computed || a.args[0].column != nil || a.args[1].literal == nil:
 		return unsteady
 	}
 	const mostDays = 36500

@@ -107,6 +107,9 @@ func (c *compiler) compareRows(operator string, a, b []expr) expr {
 		panic(c.refuse("Give each side as many values.", "Rows of %d and %d values are compared.", len(a), len(b)))
 	}
 	if len(a) > 1 && operator != "<>" && strings.ContainsAny(operator, "<>") {
+		if len(a) > maxBrackets {
+			panic(c.tooLarge())
+		}
 		c.once(a[0], b[0])
 		tied := c.connect("AND", []expr{c.compare("=", a[0], b[0]), c.compareRows(operator, a[1:], b[1:])})
 		return c.connect("OR", []expr{c.compare(operator[:1], a[0], b[0]), tied})

@@ -59,6 +59,9 @@ func (s *Statement) compile(relations []compile.Relation, limit int, used featur
 	q := c.query(s.tree.root, use{rowCap: limit + 1})
 	t := c.finish(c.present(q).sql())
 	t.limit, t.columns, t.shown = limit, distinctNames(q.outputs), s.shape.shown
+	for _, name := range t.columns {
+		t.size += len(name)
+	}
 	if s.tree.root.Limit == nil {
 		t.shown += "\nLIMIT " + strconv.Itoa(limit)
 	}

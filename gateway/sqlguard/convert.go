@@ -3,6 +3,7 @@ package sqlguard
 import (
 	"fmt"
 	"strconv"
+	"strings"
 )
 
 // PostgreSQL converts values between types by itself, so for it nothing is
@@ -119,18 +120,21 @@ func (c *compiler) convertTo(e expr, t typ, name string) expr {
 			return e
 		}
 	}
-	key := e.typ.String() + ">" + t.String()
+	if e.array && t.array && !c.Native {
+		return c.each(e, func(element expr) expr { return c.convertTo(element, t.element(), strings.TrimSuffix(name, "[]")) })
+	}
+	key := e.String() + ">" + t.String()
 	if e.is(kindNumeric) && e.scale == loose && t.is(kindText) {
 		key = "loose>text"
 	}
 	template, ok := c.spelling(key)
 	if !ok && !c.Native {
-		panic(c.unavailable("A cast from "+e.typ.String()+" to "+t.String(), "Use a function that converts it, such as extract, to_char, unnest or ->>."))
+		panic(c.unavailable("A cast from "+e.String()+" to "+t.String(), "Use a function that converts it, such as extract, to_char, unnest or ->>."))
 	} else if !ok {
 		template = "CAST({1} AS {2})"
 	}
 	converted := derived(c.print(template, clauses{}, e, expr{sql: name}), t, e)
-	if e.steadiness == written && !e.array && (e.kind.dated() && t.kind.dated() || e.kind.exact() && t.kind == kindNumeric && name == "numeric") {
+	if e.steadiness == written && e.kind.dated() && t.kind.dated() {
 		converted.steadiness = computed
 	}
 	return converted

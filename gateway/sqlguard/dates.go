@@ -40,7 +40,7 @@ func (c *compiler) extract(a *application) {
 	if value.kind == kindDate && slices.Contains(clockFields, field) {
 		value = c.cast(value, typ{kind: kindTimestamp})
 	}
-	template, _ := c.spelling("extract "+field+" from "+value.typ.String(), "extract "+field, "extract field")
+	template, _ := c.spelling("extract "+field+" from "+value.String(), "extract "+field, "extract field")
 	e := derived(c.print(template, clauses{}, expr{sql: field}, value), typ{kind: kindNumeric, scale: fieldScales[field]}, value)
 	if a.name == "date_part" {
 		e = c.cast(e, floatType)

@@ -24,15 +24,16 @@ func (e *Error) Error() string { return e.Message }
 
 const (
 	nowhere = -1
-	// maxToken bounds what is echoed of a token, in bytes.
-	maxToken = 128
+	// These bound what is echoed of a statement, in bytes.
+	maxToken, maxMessage = 128, 512
 )
 
+func clip(text string, size int) string { return strings.ToValidUTF8(text[:min(len(text), size)], "") }
+
 func errorAt(sql string, offset int, fix, format string, args ...any) *Error {
-	e := &Error{Message: fmt.Sprintf(format, args...), Fix: fix}
+	e := &Error{Message: clip(fmt.Sprintf(format, args...), maxMessage), Fix: fix}
 	if offset >= 0 && offset <= len(sql) {
-		token := tokenAt(sql, offset)
-		e.Token = strings.ToValidUTF8(token[:min(len(token), maxToken)], "")
+		e.Token = clip(tokenAt(sql, offset), maxToken)
 		e.Position = utf8.RuneCountInString(sql[:offset]) + 1
 	}
 	return e

@@ -27,7 +27,7 @@ func (s *source) scan() scan {
 	result := scan{relation: s.relation, safe: slices.Clone(s.safe)}
 	for place, used := range s.used {
 		if used {
-			result.columns = append(result.columns, place)
+			result.columns, result.aliases = append(result.columns, place), append(result.aliases, " AS "+columnAlias(place))
 		}
 	}
 	return result
@@ -173,8 +173,8 @@ func (j *joins) link(from, to *column, droppable []*source) {
 }
 
 // spread follows each key of a WHERE clause along the query's joins.
-func (j *joins) spread(conditions []expr) {
-	reached := map[string]bool{}
+func (c *compiler) spread(conditions []expr) {
+	j, reached := c.scope.joins, map[string]bool{}
 	var follow func(col *column, value string)
 	follow = func(col *column, value string) {
 		reached[col.sql] = true
@@ -182,7 +182,7 @@ func (j *joins) spread(conditions []expr) {
 			if reached[next.sql] {
 				continue
 			}
-			if next.source.fenced {
+			if c.spend(len(value)); next.source.fenced {
 				next.source.safe = append(next.source.safe, next.stored().Quoted+" = "+value)
 			}
 			follow(next, value)

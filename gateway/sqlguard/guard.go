@@ -18,7 +18,7 @@ import (
 // The bounds of the cache.
 const (
 	keptShapes   = 1024
-	keptVariants = 16
+	keptVariants = 8
 	// keptBytes is the size of the largest statement that is kept, as written and as compiled.
 	keptBytes = 16 << 10
 )

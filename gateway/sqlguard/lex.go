@@ -88,7 +88,9 @@ func scanNumber(s string) (tokenKind, int) {
 	if strings.HasPrefix(s[plain:], ".") {
 		plain = skip(s, plain+1, isDigit)
 	}
-	if end := skip(s, plain, func(c byte) bool { return isInWord(c) || c == '.' }); end > plain {
+	// The parser drops a whole number's leading zeros, and the sign of a zero.
+	end := skip(s, plain, func(c byte) bool { return isInWord(c) || c == '.' })
+	if end > plain || s[0] == '0' && !strings.Contains(s[:plain], ".") {
 		return tokenOtherLiteral, end
 	}
 	return tokenPlainNumber, plain
@@ -188,7 +190,9 @@ func shapeOf(sql string) (key string, slots []slot) {
 
 // Redact replaces each literal with ?, drops the comments and folds the white
 // space. The text need not be valid SQL.
-func Redact(sql string) string {
+func Redact(sql string) string { return redact(sql, false) }
+
+func redact(sql string, valid bool) string {
 	out, firstString := make([]byte, 0, len(sql)), -1
 	for t := range tokens(sql) {
 		switch end := t.start + len(t.text); {
@@ -204,7 +208,7 @@ func Redact(sql string) string {
 				firstString = len(out)
 			}
 			// After 'O'Brien' the quotes are out of step, and there is no telling since when.
-			if t.kind == tokenUnclosed || quoted && end < len(sql) && (isInWord(sql[end]) || strings.HasSuffix(t.text, `\'`) && t.text != `'\'`) {
+			if t.kind == tokenUnclosed || !valid && quoted && end < len(sql) && (isInWord(sql[end]) || strings.HasSuffix(t.text, `\'`) && t.text != `'\'`) {
 				return string(out[:firstString]) + "? ..."
 			}
 			out = append(out, '?')

@@ -29,6 +29,8 @@ const (
 	// of them together. Some spellings repeat an operand, so nesting multiplies them.
 	maxPrinted = 8 << 20
 	maxWork    = 128 << 20
+	// columnCost is what a relation's column counts as, in bytes.
+	columnCost = 32
 )
 
 const (

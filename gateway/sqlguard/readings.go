@@ -118,6 +118,9 @@ func readMoment(k kind) func(string) (string, bool) {
 		if text = strings.TrimSpace(text); text == "infinity" || text == "-infinity" {
 			return text, true
 		}
+		if _, err := time.Parse(time.DateOnly, text); err == nil && k == kindDate {
+			return text, text >= "0001"
+		}
 		parts := momentPattern.FindStringSubmatch(text)
 		if parts == nil || parts[1] == "0000" {
 			return "", false

@@ -40,7 +40,7 @@ func (c *compiler) regex(pattern expr, ignoreCase bool, u regexUse) (translated 
 		if same, found := map[string]string{`\y`: `\b`, `\Y`: `\B`, `\Z`: `\z`}[piece]; found {
 			return same
 		}
-		ok = ok && piece[0] == '\\' && (!isInWord(piece[1]) || strings.Contains(`dDsSwWAnrtf_$`, piece[1:]))
+		ok = ok && piece[0] == '\\' && (!isInWord(piece[1]) || strings.ContainsAny(piece, `dDsSwWAnrtf_$`))
 		return piece
 	})
 	text = map[bool]string{false: "(?s)", true: "(?si)"}[ignoreCase || folded] + text

@@ -16,8 +16,9 @@ var rules map[string]rule
 func init() {
 	rules = map[string]rule{}
 	for names, r := range map[string]rule{
-		"random":                               func(c *compiler, _ *application) { c.volatiles++ },
-		"round trunc":                          (*compiler).rounding,
+		"random":      func(c *compiler, _ *application) { c.volatiles++ },
+		"round trunc": (*compiler).rounding,
+		"string_agg percentile_cont percentile_disc": (*compiler).needsConstant,
 		"min max":                              (*compiler).extreme,
 		"concat concat_ws":                     (*compiler).concat,
 		"||":                                   (*compiler).concatenation,
@@ -52,6 +53,14 @@ func (c *compiler) rounding(a *application) {
 	}
 	a.result.scale = max(digits, 0)
 	a.args = []expr{a.args[0], {sql: strconv.Itoa(digits)}, {sql: c.typeName(a.result)}}
+}
+
+// needsConstant refuses a delimiter or a fraction that could differ from row to row.
+func (c *compiler) needsConstant(a *application) {
+	e := a.args[map[bool]int{true: 1}[a.name == "string_agg"]]
+	if !c.Native && strings.Contains(e.sql, "."+columnPrefix) {
+		panic(c.unavailable("A column in this argument of "+a.name, "Write a constant."))
+	}
 }
 
 func (c *compiler) extreme(a *application) {
@@ -216,7 +225,7 @@ func (c *compiler) jsonValue(e expr) expr {
 	case e.kind == kindNumeric && e.scale == loose:
 		return c.spell("json number", typ{kind: kindJSON}, c.cast(e, textType))
 	case e.kind == kindTimestamp || e.kind == kindTimestamptz:
-		return c.spell("json "+e.typ.String(), textType, e)
+		return c.spell("json "+e.String(), textType, e)
 	case e.kind == kindInterval || e.kind == kindBytea:
 		return c.cast(e, textType)
 	}

@@ -93,7 +93,7 @@ func matching[T any](all []T, name string, nameOf func(T) string) (found []T) {
 	for _, candidate := range all {
 		full := nameOf(candidate)
 		if len(full) > maxName {
-			full = strings.ToValidUTF8(full[:maxName], "")
+			full = clip(full, maxName)
 		}
 		if strings.EqualFold(full, name) {
 			found = append(found, candidate)

@@ -48,7 +48,7 @@ func (c *compiler) plainSelect(s *selectStmt) query {
 		var conditions []expr
 		c.within(inWhere, func() { conditions = c.conjuncts(s.Where) })
 		q.tail += " WHERE " + c.place(conditions, from.sources)
-		c.scope.spread(conditions)
+		c.spread(conditions)
 	}
 	if s.Group != nil {
 		c.scope.keys, c.scope.aggregated = map[string]bool{}, true

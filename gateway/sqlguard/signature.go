@@ -128,7 +128,7 @@ func (s *signature) cost(args []expr, native bool) (total int) {
 			total++
 		case e.kind == kindOther && native:
 			total += 10
-		case e.kind == kindUnknown && s.class == operator && len(args) == 2 && args[1-i].typ.is(p.kind):
+		case e.kind == kindUnknown && s.class == operator && len(args) == 2 && args[1-i].is(p.kind):
 		default:
 			total += conversionCost(e.typ, p.typ)
 		}

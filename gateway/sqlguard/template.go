@@ -43,6 +43,7 @@ type scan struct {
 	relation int
 	// columns are places in the relation's Visible.
 	columns []int
+	aliases []string
 	// safe are the conditions that go inside the fence.
 	safe []string
 }
@@ -79,7 +80,7 @@ func (t *template) fill(relations []compile.Relation, args []string) (compile.St
 		r := relations[s.relation]
 		selected := make([]string, len(s.columns))
 		for j, place := range s.columns {
-			selected[j] = r.Masked(binder, r.Visible()[place]) + " AS " + columnAlias(place)
+			selected[j] = r.Masked(binder, r.Visible()[place]) + s.aliases[j]
 		}
 		subquery, err := r.Subquery(binder, selected, s.safe)
 		if err != nil {
@@ -92,7 +93,9 @@ func (t *template) fill(relations []compile.Relation, args []string) (compile.St
 	return compile.Statement{SQL: sql.String(), Args: binder.Args, Columns: t.columns, Shown: t.shown, Untrusted: true}, nil
 }
 
-func columnAlias(place int) string { return "_c" + strconv.Itoa(place+1) }
+const columnPrefix = "_c"
+
+func columnAlias(place int) string { return columnPrefix + strconv.Itoa(place+1) }
 
 // While a statement is printed, marks stand for what is known only at its end:
 // which columns of a relation are used, and which parameters survive. No
@@ -119,13 +122,16 @@ func (c *compiler) finish(sql string) *template {
 	resolve = func(sql string) string {
 		var out strings.Builder
 		for i, part := range strings.Split(sql, markEdge) {
-			if t.size += len(part); i%2 == 0 {
+			if t.size += len(part); t.size > maxPrinted || len(t.scans) > maxReads {
+				panic(c.tooLarge())
+			} else if i%2 == 0 {
 				out.WriteString(part)
 				continue
 			}
 			index, _ := strconv.Atoi(part[1:])
 			if part[0] == markScan {
 				s := c.sources[index].scan()
+				t.size += columnCost * len(s.columns)
 				for j, condition := range s.safe {
 					s.safe[j] = resolve(condition)
 				}
@@ -151,9 +157,6 @@ func (c *compiler) finish(sql string) *template {
 			t.checks, t.size = append(t.checks, check{i, func(other string) bool { return other == value }}), t.size+len(value)
 		}
 	}
-	if len(t.scans) > maxReads {
-		panic(c.tooLarge())
-	}
 	return t
 }
 
@@ -161,9 +164,9 @@ func (c *compiler) finish(sql string) *template {
 const maxShown = 4096
 
 func shown(sql string) string {
-	text := strings.TrimRight(Redact(sql), "; ")
+	text := strings.TrimRight(redact(sql, true), "; ")
 	if len(text) > maxShown {
-		return strings.ToValidUTF8(text[:maxShown], "") + "... [truncated]"
+		return clip(text, maxShown) + "... [truncated]"
 	}
 	return text
 }

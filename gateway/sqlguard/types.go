@@ -131,7 +131,7 @@ func widest(a, b typ) (t typ, ok bool) {
 	t = typ{kind: max(a.kind, b.kind), array: a.array}
 	switch {
 	case t.kind != kindNumeric:
-	case a.kind.whole() || b.kind.whole():
+	case !a.array && (a.kind.whole() || b.kind.whole()):
 		t.scale = a.scale + b.scale
 	case a.scale != b.scale && min(a.scale, b.scale) < 0:
 		t.scale = loose
