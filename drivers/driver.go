@@ -86,7 +86,8 @@ type Table struct {
 type Statement struct {
 	SQL string
 	// Args are texts. The engine reads each as the type that its place calls
-	// for; one that the type cannot hold exactly is never rounded to fit.
+	// for; one that the type cannot hold exactly is never rounded to fit, and
+	// fails the statement whether or not any row reaches it.
 	Args []string
 	// Timeout is set on the engine too where that is possible, so that the
 	// statement ends even if the gateway dies. The caller bounds ctx by it.

@@ -60,6 +60,7 @@ func Run(t *testing.T, target Target) {
 	t.Run("Values", s.testValues)
 	t.Run("Results", s.testResults)
 	t.Run("Arguments", s.testArguments)
+	t.Run("BadArguments", s.testBadArguments)
 	t.Run("Pseudonym", s.testPseudonym)
 	t.Run("Truncate", s.testTruncate)
 	t.Run("ReadOnly", s.testReadOnly)

@@ -97,6 +97,20 @@ func (s *suite) testArguments(t *testing.T) {
 	}
 }
 
+// If a bad argument failed only once a row reached it, the failure would tell of rows that a filter hides.
+func (s *suite) testBadArguments(t *testing.T) {
+	for _, c := range [][3]string{
+		{"n", "1", "2147483648"}, {"id", "3", "9223372036854775808"}, {"price", "1", "1e999999"}, {"ok", "true", "perhaps"},
+		{"born", "2024-02-29", "2024-02-31"}, {"seen", "2024-01-02 23:59", "2024-01-02 25:61"}, {"sent", "2024-12-01", "2024-13-01"},
+		{"took", "1 day", "1 fortnight"}, {"CAST(NULLIF(code, code) AS uuid)", "0f8fad5b-d9cb-469f-a165-70867728950e", "0f8f"},
+	} {
+		sql := "SELECT n FROM (SELECT * FROM {t} WHERE n = 99 " + s.Dialect.Fence + ") AS r WHERE " + c[0] + " = ?"
+		s.expect(t, "", sql, c[1])
+		_, err := s.read(t, sql, c[2])
+		ExpectError(t, err, drivers.Invalid)
+	}
+}
+
 func (s *suite) testPseudonym(t *testing.T) {
 	key := []byte("thirty-two bytes of a secret key")
 	padded := func(pad byte) string {

@@ -2,6 +2,7 @@ package duckdb_test
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -56,6 +57,21 @@ func TestStatisticsOfHiddenRowsDecideNothing(t *testing.T) {
 			own := "(SELECT * FROM " + p.name("a.csv", "tenant string; n int; code string") + " WHERE tenant = 'own' OFFSET 0)"
 			_, err := drivertest.Read(t.Context(), p, drivers.Statement{SQL: "SELECT count(*) FROM (SELECT n, CAST(code AS int) AS c FROM " + own + " OFFSET 0) WHERE n > 1000 AND c > 0"})
 			drivertest.ExpectError(t, err, drivers.Invalid, "converted")
+		}
+	})
+}
+
+func TestArgumentsOfItsOwnTypesAreReadBeforeAnyRow(t *testing.T) {
+	bothWays(t, func(t *testing.T, p *product) {
+		for kind, values := range map[string][2]string{
+			"ENUM('sad', 'ok')": {"ok", "glad"}, "UTINYINT": {"255", "256"}, "UBIGINT": {"18446744073709551615", "-1"}, "DECIMAL(4,1)": {"999.9", "1000"},
+			"TIMESTAMP_NS": {"2024-01-02 03:04:05.123456789", "2300-01-01"}, "TIMESTAMP_S": {"2024-01-02 03:04:05", "2024-02-31"},
+			"TIMETZ": {"03:04:05", "25:00"}, "TIME_NS": {"03:04:05.123456789", "25:00"}, "BLOB": {`\x00a`, `\xZZ`}, "BIT": {"101", "2"},
+		} {
+			from := "SELECT count(*) FROM (SELECT CAST('" + values[0] + "' AS " + kind + ") AS v FROM range(%d) OFFSET 0) WHERE v = $1"
+			drivertest.Expect(t, p, "1", fmt.Sprintf(from, 1), values[0])
+			_, err := drivertest.Read(t.Context(), p, drivers.Statement{SQL: fmt.Sprintf(from, 0), Args: values[1:]})
+			drivertest.ExpectError(t, err, drivers.Invalid, "argument 1")
 		}
 	})
 }

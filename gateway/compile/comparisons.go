@@ -4,12 +4,9 @@ import (
 	"math/big"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/sluice/sluice/contracts"
-	"github.com/sluice/sluice/drivers/dialect"
 )
 
 // clearType is the type of a field that is an unmasked column with no grain, and otherwise empty.
@@ -54,34 +51,8 @@ func wholeBound(operator Operator, value string) string {
 // plainTypes compare without fail. An array or a record does not: it looks for its members' operator row by row.
 var plainTypes = strings.Fields("int2 int4 int8 text varchar bpchar uuid bool numeric float4 float8 date time timestamp timestamptz bytea inet")
 
-// cannotFail reports whether a filter may go inside the fence, where it can use an index.
-//
-// PostgreSQL reads every argument before any row. DuckDB reads one only when a
-// row gets as far as it, so 2024-02-31 would fail just if a hidden row passed the other filters.
+// cannotFail reports whether a filter may go inside the fence, where it can use
+// an index. A driver refuses a bad argument before it reads any row.
 func (b *builder) cannotFail(f filter) bool {
-	columnType := b.clearType(f.field)
-	return f.source.parent == nil && slices.Contains(plainTypes, columnType) && (b.Dialect == dialect.Postgres || allConvert(columnType, f.conditions))
-}
-
-func allConvert(columnType string, conditions []Condition) bool {
-	return !slices.ContainsFunc(conditions, func(c Condition) bool {
-		return !allConvert(columnType, c.Negated) ||
-			slices.ContainsFunc(c.Values, func(value string) bool { return !converts(columnType, c.Operator, value) })
-	})
-}
-
-// converts is true only where every engine is sure to read the value as the type.
-func converts(columnType string, operator Operator, value string) bool {
-	switch {
-	case isInteger(columnType):
-		_, err := strconv.ParseInt(wholeBound(operator, value), 10, 64)
-		return err == nil
-	case columnType == "date" || columnType == "timestamp" || columnType == "timestamptz":
-		layout := time.DateTime[:min(len(value), len(time.DateTime))]
-		t, err := time.Parse(layout, value)
-		// The years are those that a timestamp in nanoseconds holds.
-		return err == nil && (len(value) == len(time.DateOnly) || len(value) == len(time.DateTime)) && t.Year() > 1677 && t.Year() < 2262
-	default:
-		return columnType == "text"
-	}
+	return f.source.parent == nil && slices.Contains(plainTypes, b.clearType(f.field))
 }

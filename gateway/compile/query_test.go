@@ -14,7 +14,7 @@ import (
 )
 
 // exampleOrders is the demo's expose as one tenant sees it, with country stored as the given type.
-func exampleOrders(t testing.TB, d *dialect.Dialect, countryType string) (*Model, []Relation) {
+func exampleOrders(t testing.TB, countryType string) (*Model, []Relation) {
 	dir := t.TempDir()
 	if err := os.CopyFS(dir, examples.Files); err != nil {
 		t.Fatal(err)
@@ -29,7 +29,7 @@ func exampleOrders(t testing.TB, d *dialect.Dialect, countryType string) (*Model
 		t.Fatal(err)
 	}
 	table := &drivers.Table{SQL: "stored", Columns: declaredNames(e), Types: []string{"int4", "text", "date", countryType, "numeric", "text", "text", "numeric"}}
-	layout, err := NewLayout(e, e.View(caller), table, d, []byte("key"))
+	layout, err := NewLayout(e, e.View(caller), table, dialect.Postgres, []byte("key"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,7 +53,7 @@ func where(key string, operator Operator, values ...string) Filter {
 }
 
 func TestOnlyComparisonsThatCannotFailGoInsideTheFence(t *testing.T) {
-	model, relations := exampleOrders(t, dialect.Postgres, "_json")
+	model, relations := exampleOrders(t, "_json")
 	statement := compiled(t, model, relations, Question{Metric: "revenue", Filters: []Filter{
 		where("order_id", AtLeast, "-1.5"), where("tenant_id", In, "a", "b"),
 		where("country", In, "{}"), where("card", In, "4242"), where("month", Below, "2024-01-01"),
@@ -67,22 +67,8 @@ LIMIT 11`
 	}
 }
 
-func TestAValueThatDuckDBMightRejectStaysOutsideTheFence(t *testing.T) {
-	model, relations := exampleOrders(t, dialect.DuckDB, "text")
-	for filter, inside := range map[[2]string]bool{
-		{"order_id", "99999999999"}: true, {"order_id", "99999999999999999999"}: false, {"country", "DE"}: true,
-		{"ordered_on", "2024-02-29"}: true, {"ordered_on", "2023-02-29"}: false, {"ordered_on", "2024"}: false, {"amount", "1"}: false,
-	} {
-		negated := Filter{filter[0], []Condition{{Operator: Not, Negated: where(filter[0], In, filter[1]).Conditions}}}
-		sql := compiled(t, model, relations, Question{Metric: "revenue", Filters: []Filter{negated}}).SQL
-		if strings.Contains(sql, "IS NOT TRUE OFFSET 0") != inside {
-			t.Errorf("%q: want inside to be %t in\n%s", filter, inside, sql)
-		}
-	}
-}
-
 func BenchmarkSimpleQuery(b *testing.B) {
-	model, relations := exampleOrders(b, dialect.Postgres, "text")
+	model, relations := exampleOrders(b, "text")
 	question := Question{Metric: "revenue", Dimensions: []string{"month"}, Filters: []Filter{where("country", In, "DE")}}
 	b.ReportAllocs()
 	for b.Loop() {

@@ -65,9 +65,11 @@ func (s *Statement) Query(ctx context.Context, args []string, maxRowBytes int) (
 		return nil, err
 	}
 	for i, arg := range args {
-		arg = respell(s.types[i], arg)
-		if !utf8.ValidString(arg) || capi.BindVarcharLength(s.handle, capi.IdxT(i+1), arg, capi.IdxT(len(arg))) == capi.StateError {
+		if !utf8.ValidString(arg) {
 			return nil, drivers.Errorf(drivers.Invalid, "argument %d is not UTF-8 text", i+1)
+		}
+		if !s.bind(capi.IdxT(i+1), s.types[i], respell(s.types[i], arg)) {
+			return nil, drivers.Errorf(drivers.Invalid, "argument %d is not a value of the type that it is compared with, or is out of that type's range", i+1)
 		}
 	}
 	r := &Rows{ctx: ctx, maxRowBytes: maxRowBytes}
@@ -85,6 +87,26 @@ func (s *Statement) Query(ctx context.Context, args []string, maxRowBytes int) (
 		r.vectors = append(r.vectors, v)
 	}
 	return r, nil
+}
+
+// bind converts an argument now, and reports whether it could. DuckDB would do
+// so only once a row reached it, and a hidden row could then decide whether the statement fails.
+func (s *Statement) bind(place capi.IdxT, id capi.Type, arg string) bool {
+	if id == capi.TypeVarchar {
+		return capi.BindVarcharLength(s.handle, place, arg, capi.IdxT(len(arg))) != capi.StateError
+	}
+	t, text := capi.ParamLogicalType(s.handle, place), capi.CreateVarcharLength(arg, capi.IdxT(len(arg)))
+	defer capi.DestroyLogicalType(&t)
+	defer capi.DestroyValue(&text)
+	// The C API has no cast, but a list converts its elements.
+	list := capi.CreateListValue(t, []capi.Value{text})
+	if list.Ptr == nil {
+		return false
+	}
+	defer capi.DestroyValue(&list)
+	converted := capi.GetListChild(list, 0)
+	defer capi.DestroyValue(&converted)
+	return capi.BindValue(s.handle, place, converted) != capi.StateError
 }
 
 // respell turns a checked argument from the form of results into DuckDB's own.
