@@ -47,6 +47,11 @@ func TestLimitsOnUntrustedStatements(t *testing.T) {
 	}
 }
 
+func TestTooManyArgumentsAreNoOutage(t *testing.T) {
+	_, err := drivertest.Read(t.Context(), untrusted(t), drivers.Statement{SQL: "SELECT 1", Args: make([]string, 1<<16)})
+	drivertest.ExpectError(t, err, drivers.TooLarge)
+}
+
 // A statement that brings its server down must not be sent to it again.
 func TestAFatalStatementRunsOnce(t *testing.T) {
 	d := untrusted(t)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"regexp"
 	"strings"
 
@@ -47,6 +48,10 @@ func (d *driver) Query(ctx context.Context, stmt drivers.Statement) (drivers.Row
 // run may run a statement more than once, which is safe because it only reads.
 // It does so before any row is returned, and at most once for each reason.
 func (d *driver) run(ctx context.Context, stmt drivers.Statement) (drivers.Rows, error) {
+	if len(stmt.Args) > math.MaxUint16 {
+		// The protocol cannot say so many, and the failure to write them would pass for an outage.
+		return nil, drivers.Errorf(drivers.TooLarge, "with its row filters and masks the statement has more values than Postgres takes: read each table fewer times")
+	}
 	var reconnected, replanned, learnt bool
 	for {
 		resource, err := d.acquire(ctx)

@@ -22,8 +22,13 @@ type literal struct {
 	offset int
 }
 
-// maxParameters keeps a long list from becoming more arguments than an engine takes.
-const maxParameters = 500
+// Past these a literal is printed, and so counts towards the statement's size.
+const (
+	// maxParameters keeps a long list from becoming more arguments than an engine takes.
+	maxParameters = 500
+	// One literal becomes an argument for each comparison that it is written out in.
+	maxCopies, maxArgumentBytes = 4 * maxParameters, 1 << 10
+)
 
 func (c *compiler) constant(k *constant) expr {
 	switch c.moveTo(k.located); {
@@ -89,7 +94,7 @@ func (c *compiler) render(l *literal, t typ, r reading) string {
 		c.at = l.offset
 		panic(c.refuse("Write it like "+r.example+".", "This literal is not a valid %s, or could be read in several ways.", t))
 	}
-	if !l.binds {
+	if !l.binds || len(c.parameters) >= maxCopies || c.check(l, func(text string) bool { return len(text) > maxArgumentBytes }) {
 		c.peek(l)
 		return c.String(plain)
 	}

@@ -188,11 +188,29 @@ func TestLimits(t *testing.T) {
 		"SELECT " + nested("(", "true", " BETWEEN false AND true)", 60):   "too large",
 		"SELECT *" + strings.Repeat(", *", 400) + " FROM orders":          "1664 columns",
 		"SELECT 1 --" + strings.Repeat("x", maxBytes):                     "262144 bytes",
+		"SELECT 1 FROM orders WHERE '" + strings.Repeat("x", 100000) + "' LIKE ANY (ARRAY[note" + strings.Repeat(",note", 20000) + "])": "too large",
+		"SELECT 1 FROM orders WHERE note ~* '" + strings.Repeat("[B-\U0001e942]", 500) + "'":                                            "too large",
 		"SELECT 1e999999999":              "too long",
 		"SELECT 1\x00; DROP TABLE orders": "NUL",
 	} {
 		if fault := s.refused(t, sql); !strings.Contains(fault.Message, want) {
 			t.Errorf("%.60s: want %q in %q", sql, want, fault.Message)
+		}
+	}
+}
+
+func TestOneLiteralMakesFewArguments(t *testing.T) {
+	for _, d := range dialects {
+		s := newShop(t, d, "")
+		repeated := func(literal string, times int) []string {
+			return s.must(t, "SELECT 1 FROM orders WHERE '"+literal+"' LIKE ANY (ARRAY[note"+strings.Repeat(",note", times)+"])").Args
+		}
+		if args := repeated("x", 40000); len(args) > maxCopies {
+			t.Errorf("%s: %d arguments", d.Name, len(args))
+		}
+		// The second has the shape of the first, which is kept.
+		if short, long := repeated("x", 20), repeated(strings.Repeat("x", 100000), 20); len(short) == 0 || len(long) > 0 {
+			t.Errorf("%s: %d arguments of a short text, and %d of a long one", d.Name, len(short), len(long))
 		}
 	}
 }

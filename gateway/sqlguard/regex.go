@@ -5,6 +5,7 @@ import (
 	"regexp/syntax"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // regexUse says how much of a match a function depends on.
@@ -47,6 +48,9 @@ func (c *compiler) regex(pattern expr, ignoreCase bool, u regexUse) (translated 
 	if !ok {
 		panic(c.unavailable("This regular expression", simplerRegex))
 	}
+	if ignoreCase || folded {
+		c.spendOnFolding(text)
+	}
 	parsed, err := syntax.Parse(text, syntax.Perl)
 	if err != nil {
 		panic(c.refuse(simplerRegex, "This regular expression is not valid on %s.", c.dialect.Name))
@@ -56,6 +60,16 @@ func (c *compiler) regex(pattern expr, ignoreCase bool, u regexUse) (translated 
 			"Put longer alternatives first, write [^x]* for .*?, and let the pattern match no empty text."))
 	}
 	return c.text(text), parsed.MaxCap()
+}
+
+// spendOnFolding counts the parser's work on a range such as [a-𞥃], whose every letter it folds in turn.
+func (c *compiler) spendOnFolding(pattern string) {
+	const lastCased, weight = 0x1e943, 16
+	for part := range strings.SplitSeq(pattern, "-") {
+		if r, _ := utf8.DecodeRuneInString(part); part != "" {
+			c.spend(weight * int(min(r, lastCased)))
+		}
+	}
 }
 
 // firstIsLongest reports whether a pattern's preferred match, which RE2 takes,
