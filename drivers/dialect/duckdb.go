@@ -13,8 +13,9 @@ var duckDBSQL = &FreeSQL{
 }
 
 // unless fails where PostgreSQL does, and DuckDB would give an answer of its own.
+// It asks for a character that does not exist, since error() is volatile and so cannot be in a window's keys.
 func unless(invalid, result string) string {
-	return "CASE WHEN " + invalid + " THEN error('invalid argument') ELSE " + result + " END"
+	return "CASE WHEN chr(CASE WHEN " + invalid + " THEN -1 END) IS NULL THEN " + result + " END"
 }
 
 // readAs casts only the texts that both engines read alike.
@@ -137,11 +138,13 @@ func inZone(zone, result string) string {
 }
 
 var duckDates = map[string]string{
-	"now; age/2; make_time; make_timestamp; to_timestamp/1": sameCall,
+	"now; age/2; make_time; to_timestamp/1": sameCall,
 
 	"+(date,integer); -(date,integer)": "({1} {n} CAST({2} AS INTEGER))",
 	"+(integer,date)":                  "({2} + CAST({1} AS INTEGER))",
 	"-(time,time)":                     "to_microseconds(epoch_us({1}) - epoch_us({2}))",
+	"LEAST(interval)":                  "list_min([{*}])", // DuckDB's own takes 50 hours for less than a day
+	"GREATEST(interval)":               "list_max([{*}])",
 	"/(interval,float8)":               "({1} / {2})",
 
 	"extract field":               "date_part('{1}', {2})",
@@ -150,15 +153,17 @@ var duckDates = map[string]string{
 	"extract epoch":               "(epoch_us({2}) * 0.000001)",
 	"extract epoch from interval": "((epoch_us({2}) + year({2}) * 453600000000) * 0.000001)", // a year has 365.25 days, not 360
 
-	"date_trunc/2":   sameCall,
-	"date_trunc/3":   inZone("{3}", "timezone({3}, date_trunc({1}, timezone({3}, {2})))"),
-	"timezone":       inZone("{1}", "timezone({1}, {2})"),
-	"date_bin":       unless("year({1}) <> 0 OR month({1}) <> 0", "time_bucket(to_microseconds(epoch_us({1})), {2}, {3})"),
-	"age/1":          "age(CAST(CURRENT_DATE AS TIMESTAMP), CAST({1} AS TIMESTAMP))",
-	"make_date":      unless("{1} < 1", "make_date({*})"),
-	"make_interval":  "(to_months(CAST({1} * 12 + {2} AS INTEGER)) + to_days(CAST({3} * 7 + {4} AS INTEGER)) + to_hours({5}) + to_minutes({6}) + to_seconds({7}))",
-	"to_date":        "CAST(strptime({1}, {2}) AS DATE)",
-	"to_timestamp/2": "CAST(strptime({1}, {2}) AS TIMESTAMPTZ)",
+	"date_trunc/2": sameCall,
+	"date_trunc/3": inZone("{3}", "timezone({3}, date_trunc({1}, timezone({3}, {2})))"),
+	// An hour that the clocks repeat cannot be told from its local time.
+	"date_trunc within a day":   inZone("{3}", "({2} - (timezone({3}, {2}) - date_trunc({1}, timezone({3}, {2}))))"),
+	"timezone":                  inZone("{1}", "timezone({1}, {2})"),
+	"date_bin":                  unless("year({1}) <> 0 OR month({1}) <> 0", "time_bucket(to_microseconds(epoch_us({1})), {2}, {3})"),
+	"age/1":                     "age(CAST(CURRENT_DATE AS TIMESTAMP), CAST({1} AS TIMESTAMP))",
+	"make_date; make_timestamp": unless("{1} < 1", "{n}({*})"),
+	"make_interval":             "(to_months(CAST({1} * 12 + {2} AS INTEGER)) + to_days(CAST({3} * 7 + {4} AS INTEGER)) + to_hours({5}) + to_minutes({6}) + to_seconds({7}))",
+	"to_date":                   "CAST(strptime({1}, {2}) AS DATE)",
+	"to_timestamp/2":            "CAST(strptime({1}, {2}) AS TIMESTAMPTZ)",
 }
 
 // duckFormats are the patterns of to_char, and those that to_date and to_timestamp read.
@@ -212,13 +217,14 @@ var duckArrays = map[string]string{
 
 const (
 	pointerStep = "'/' || replace(replace({2}, '~', '~0'), '/', '~1')"
-	// pointer is a JSON pointer made of an array of keys. It has no way to count from an array's end.
-	pointer = `CASE WHEN list_count({2}) < len({2}) THEN NULL WHEN len(list_filter({2}, lambda _k: regexp_full_match(_k, '\s*(-\d+|[+0]\d+)'))) > 0 THEN error('invalid argument') ` +
-		`ELSE array_to_string(list_transform({2}, lambda _k: '/' || replace(replace(_k, '~', '~0'), '/', '~1')), '') END`
 	// members are what the operator ? looks among.
 	members = `CASE json_type({1}) WHEN 'OBJECT' THEN json_keys({1}) WHEN 'VARCHAR' THEN [json_extract_string({1}, '$')] ` +
 		`ELSE list_transform(list_filter(json_extract({1}, '$[*]'), lambda _m: json_type(_m) = 'VARCHAR'), lambda _m: json_extract_string(_m, '$')) END`
 )
+
+// pointer is a JSON pointer made of an array of keys. It has no way to count from an array's end.
+var pointer = "CASE WHEN list_count({2}) = len({2}) THEN " + unless(`len(list_filter({2}, lambda _k: regexp_full_match(_k, '\s*(-\d+|[+0]\d+)'))) > 0`,
+	`array_to_string(list_transform({2}, lambda _k: '/' || replace(replace(_k, '~', '~0'), '/', '~1')), '')`) + " END"
 
 // only fails on a document of another kind.
 func only(kind string) string { return unless("json_type({1}) <> '"+kind+"'", "{1}") }

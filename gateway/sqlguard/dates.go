@@ -53,7 +53,10 @@ func (c *compiler) dateTrunc(a *application) {
 	if c.Native {
 		allowed = append(allowed, "century", "millennium") // elsewhere they start a year early
 	}
-	a.args[0] = expr{sql: c.String(c.field(a.args[0], allowed))}
+	field := c.field(a.args[0], allowed)
+	if a.args[0] = (expr{sql: c.String(field)}); len(a.args) == 3 && slices.Contains(clockFields, field) {
+		a.key = "date_trunc within a day"
+	}
 }
 
 // formatPiece is a pattern of to_char, a quoted text, or any other character.

@@ -7,13 +7,26 @@ import (
 
 func (c *compiler) expr(n *node) expr {
 	at, mentioned, volatiles := c.at, len(c.scope.ungrouped), c.volatiles
-	e := c.dispatch(n)
+	cl := c.scope.clause
+	// DuckDB gives up on typing a statement's parameters at some functions that are given one.
+	cl.binds = cl.binds && (c.Native || n.onlyCompares())
+	var e expr
+	c.within(cl, func() { e = c.dispatch(n) })
 	c.spend(len(e.sql))
 	e.volatile = c.volatiles > volatiles
 	if at != nowhere {
 		c.at = at
 	}
 	return c.matchKey(e, mentioned)
+}
+
+// onlyCompares is true for a literal, and for the nodes that stand between one and its comparison.
+func (n *node) onlyCompares() bool {
+	if o := n.Operator; o != nil && o.Kind == "AEXPR_OP" {
+		name := names(o.Name)[len(o.Name)-1]
+		return slices.Contains(comparisons, name)
+	}
+	return n.Const != nil || n.Cast != nil || n.Bool != nil || n.Operator != nil
 }
 
 func (c *compiler) exprs(nodes []*node) []expr {
@@ -136,6 +149,9 @@ func (c *compiler) choice(word string, list listExpr) expr {
 	t := c.unify(args)
 	if word != "COALESCE" {
 		c.needOrder(args[0])
+	}
+	if template, ok := c.spelling(word + "(" + t.String() + ")"); ok {
+		return expr{sql: c.print(template, clauses{}, args...), typ: t}
 	}
 	return expr{sql: word + "(" + joinSQL(args, ", ") + ")", typ: t}
 }

@@ -109,7 +109,9 @@ func (c *compiler) tableFunction(f *rangeFunction) rows {
 	case f.Alias != nil:
 		outputs[0].name = f.Alias.Name
 	}
-	if f.Ordinality {
+	if f.Ordinality && sig.class == pairs && !c.Native {
+		panic(c.unavailable("WITH ORDINALITY after "+sig.name, "Number the rows with row_number() OVER (ORDER BY key)."))
+	} else if f.Ordinality {
 		e.sql += " WITH ORDINALITY"
 		outputs = append(outputs, output{name: "ordinality", expr: expr{typ: bigintType}})
 	}

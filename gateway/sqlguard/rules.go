@@ -57,7 +57,7 @@ func (c *compiler) rounding(a *application) {
 
 // needsConstant refuses a delimiter or a fraction that could differ from row to row.
 func (c *compiler) needsConstant(a *application) {
-	e := a.args[map[bool]int{true: 1}[a.name == "string_agg"]]
+	e := a.args[map[bool]int{false: 1}[a.class == ordered]]
 	if !c.Native && strings.Contains(e.sql, "."+columnPrefix) {
 		panic(c.unavailable("A column in this argument of "+a.name, "Write a constant."))
 	}
@@ -100,6 +100,7 @@ func (c *compiler) concatenation(a *application) {
 }
 
 func (c *compiler) arrayToString(a *application) {
+	c.needsConstant(a)
 	if array := a.args[0]; !c.Native && array.kind != kindText {
 		a.args[0] = c.each(array, c.shownAs)
 	}
