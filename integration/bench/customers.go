@@ -70,17 +70,20 @@ func (b *bench) customersInPostgres() *servers.Postgres {
 
 // governed is a site that verifies tokens and counts calls, with a token for each tenant.
 func (b *bench) governed(environments ...map[string]string) (site servers.Sluice, tokens []string) {
-	issuer := must(servers.StartIssuer())
-	b.later(func() error { issuer.Close(); return nil })
 	site = b.site()
 	site.Env["FLUID_MCP_RATE_LIMIT"] = "1000000000"
-	for _, env := range append(environments, issuer.Env()) {
+	for _, env := range append(environments, b.issuer.Env()) {
 		maps.Copy(site.Env, env)
 	}
 	for i := range tenants {
-		tokens = append(tokens, must(issuer.Token(fmt.Sprintf(`{"sub":"agent-%[1]d","tenant_id":"tenant-%[1]d","model":"bench"}`, i))))
+		tokens = append(tokens, b.token(i))
 	}
 	return site, tokens
+}
+
+// token is the ith caller's. Callers take the tenants in turn.
+func (b *bench) token(i int) string {
+	return must(b.issuer.Token(fmt.Sprintf(`{"sub":"agent-%d","tenant_id":"tenant-%d","model":"bench"}`, i, i%tenants)))
 }
 
 func (b *bench) serve(site servers.Sluice, args ...string) *servers.Gateway {

@@ -22,7 +22,8 @@ type bench struct {
 	// round is how long one measurement of throughput lasts.
 	round time.Duration
 	out   io.Writer
-	// dir and cleanups last for one section.
+	// The rest last for one section.
+	issuer   *servers.Issuer
 	dir      string
 	cleanups []func() error
 }
@@ -40,6 +41,9 @@ var sections = []section{
 	{"forward", "The forwarder and the ledger", forwarding},
 	{"backlog", "A backlog of ten million records, which needs 12 GB of disk", backlog},
 	{"catalog", "A catalog of ten thousand exposes, and how well find_data finds", largeCatalog},
+	{"interfaces", "Each tool through each interface, on Postgres", everyInterface},
+	{"files", "Large local files", largeFiles},
+	{"callers", "A replica with many callers and connections, 10 rows a call", manyCallers},
 }
 
 func main() {
@@ -90,6 +94,8 @@ func (b *bench) measure(s section) (err error) {
 	b.program = must(filepath.Abs(b.program))
 	b.dir = must(os.MkdirTemp("", "sluice-bench-"))
 	b.later(func() error { return os.RemoveAll(b.dir) })
+	b.issuer = must(servers.StartIssuer())
+	defer b.issuer.Close()
 	s.run(b)
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,16 +24,12 @@ func (b *bench) askQuestions(dir string) {
 		return
 	}
 	dir = must(filepath.Abs(dir))
-	issuer := must(servers.StartIssuer())
-	b.later(func() error { issuer.Close(); return nil })
-	site := b.site()
-	maps.Copy(site.Env, issuer.Env())
-	site.Env["FLUID_MCP_RATE_LIMIT"] = "0"
+	site, _ := b.governed()
 	for _, name := range []string{"SLUICE_EMBEDDINGS_URL", "SLUICE_EMBEDDINGS_MODEL", "SLUICE_EMBEDDINGS_KEY"} {
 		site.Env[name] = os.Getenv(name)
 	}
 	site.Env["FLUID_MCP_JWT_CLAIM_MAPPING"] = "principal=principal"
-	client := servers.Client{URL: b.serve(site, dir).URL, Token: must(issuer.Token(readerOfAll(dir)))}
+	client := servers.Client{URL: b.serve(site, dir).URL, Token: must(b.issuer.Token(readerOfAll(dir)))}
 
 	var asked, right int
 	for line := range strings.Lines(questions) {

@@ -43,11 +43,7 @@ func freeSQLCosts(b *bench) {
 // timedSQL is how long query_sql takes, in milliseconds.
 func timedSQL(client servers.Client, statement string) float64 {
 	arguments := must(json.Marshal(map[string]string{"sql": statement}))
-	started := time.Now()
-	if reply := must(client.Call(context.Background(), "query_sql", string(arguments))); reply.IsError {
-		check(fmt.Errorf("%s: %s", statement, reply.Text))
-	}
-	return milliseconds(time.Since(started))
+	return timed(func() { answer(client, "query_sql", string(arguments)) })
 }
 
 func timedDirectly(db *sql.DB, statement string) float64 {
