@@ -138,6 +138,7 @@ extract(epoch FROM d), extract(epoch FROM ts), extract(epoch FROM tz), extract(e
 extract(year FROM iv), extract(month FROM iv), extract(day FROM iv), extract(hour FROM iv), extract(second FROM iv), extract(quarter FROM iv)
 date_part('year', d), date_part('hour', d), date_part('second', ts), date_part('epoch', tz), date_part('HOUR', tm), date_part('days', iv)
 date_trunc('week', d), date_trunc('month', ts), date_trunc('quarter', tz), date_trunc('year', d)::date, date_trunc('decade', ts), date_trunc('hour', ts), date_trunc('second', ts), date_trunc('milliseconds', tz), date_trunc('day', tz, 'Europe/Berlin')
+date_trunc('hour', tz, zone), date_trunc('minute', tz, 'Europe/Berlin'), least(iv, INTERVAL '1 day'), greatest(iv, NULL, '2 days'), greatest(iv, '800 hours')
 date_bin('15 minutes', ts, TIMESTAMP '1960-01-01 00:01'), date_bin('7 days', tz, '2030-01-01'::timestamptz)
 ts AT TIME ZONE 'Europe/Berlin', tz AT TIME ZONE 'Europe/Berlin', tz AT TIME ZONE 'UTC', tz AT TIME ZONE zone, ts AT TIME ZONE zone, d AT TIME ZONE 'Asia/Tokyo', TIMESTAMP '2024-10-27 02:30' AT TIME ZONE 'Europe/Berlin'
 age(ts, TIMESTAMP '2000-01-31 12:00'), age(tz, d), age(d, DATE '2024-03-31'), age(ts) = age(current_date, ts), age(tz) = age(current_date, tz)
@@ -153,6 +154,7 @@ postgres: iv::text
 postgres: ts::timestamp(0)
 fails: '2023-02-30'::date
 fails: make_date(2023, 2, 30)
+fails: make_timestamp(0, 1, 1, 0, 0, 0)
 fails: tz AT TIME ZONE 'No/Where'
 fails: extract(dow FROM iv)
 fails: date_bin('1 month', ts, ts)
@@ -189,6 +191,8 @@ SELECT id, a.key, a.value, b.value FROM t, json_each_text(j) AS a, jsonb_each_te
 postgres: jb @> '{"n":12}', jb <@ '{}', jb || '{"z":1}', jb = '{}'
 postgres: ARRAY[[1, 2], [3, 4]], (ARRAY[[1, 2], [3, 4]])[2][1]
 postgres: ints::text
+postgres: array_to_string(words, x)
+postgres: SELECT e.* FROM t, json_each_text(j) WITH ORDINALITY AS e ORDER BY id, 3
 fails: jsonb_array_length(jb)
 fails: (jb -> 'a')::int
 fails: json_build_object(x, 1)
@@ -216,6 +220,7 @@ row_number() OVER (ORDER BY i, id), rank() OVER (ORDER BY s DESC), dense_rank() 
 lag(i) OVER (ORDER BY id), lead(x) OVER (ORDER BY id), lag(i, 2) OVER (ORDER BY id), lead(i, -1) OVER (ORDER BY id), lag(i, 1, 0.5) OVER (ORDER BY id), lead(x, 1, 'end') OVER (ORDER BY id), first_value(x) OVER (ORDER BY n DESC), last_value(s) OVER (ORDER BY s), nth_value(i, 2) OVER (ORDER BY id)
 sum(i) OVER (ORDER BY s), sum(n) OVER (ORDER BY id ROWS 1 PRECEDING), avg(n) OVER (ORDER BY id ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING), count(*) OVER (ORDER BY i RANGE BETWEEN 5 PRECEDING AND CURRENT ROW), count(*) OVER (ORDER BY n RANGE 2.25 PRECEDING), count(*) OVER (ORDER BY f DESC RANGE 2 PRECEDING)
 count(*) OVER (ORDER BY d RANGE INTERVAL '4 years' PRECEDING), sum(id) OVER (ORDER BY s GROUPS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING EXCLUDE TIES), sum(id) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW), sum(i) FILTER (WHERE ok) OVER (), n / sum(n) OVER (), string_agg(x, ',') OVER (ORDER BY id)
+rank() OVER (ORDER BY digits::int), count(*) OVER (PARTITION BY substr(x, 1, 1), split_part(x, ',', 1)), sum(i) OVER (PARTITION BY (tz AT TIME ZONE zone)::date ORDER BY sqrt(p))
 SELECT sum(id) OVER w, rank() OVER (v ORDER BY i) FROM t WINDOW v AS (PARTITION BY ok), w AS (v ORDER BY id DESC) ORDER BY id
 SELECT s, sum(i), sum(sum(i)) OVER (ORDER BY s), rank() OVER (ORDER BY count(*) DESC) FROM t GROUP BY s HAVING count(*) > 0 AND s IS DISTINCT FROM -7 ORDER BY s
 SELECT n / 2 AS half, n / 2 * 3, date_trunc('year', d), count(*), 5 AS five FROM t GROUP BY half, 3, five, 5 ORDER BY 1
@@ -254,9 +259,13 @@ SELECT t.id, v.label FROM t LEFT JOIN (u AS w JOIN u AS v ON v.id = w.id AND w.i
 SELECT t.id, label FROM t JOIN u USING (id) WHERE id = 1 AND ok AND d > '2020-01-01' AND ts < '2030-01-01' AND n BETWEEN 1 AND 2.505 AND f < 3 AND x >= 'H' ORDER BY 2
 SELECT id FROM t WHERE d < current_date + 40000 AND d > DATE '2000-01-01' - INTERVAL '1 year' AND tz < now() + INTERVAL '50 years' AND i IN (-7, 7) AND -7 <= b AND uid <> 'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'
 SELECT id FROM t WHERE digits::int > 0 AND 14 / i > 0 AND x LIKE pattern AND day::date > '1900-01-01' AND d + 1 > ts - iv - INTERVAL '40 days' AND m * 1000 > 0 AND tz AT TIME ZONE zone < '2100-01-01' ORDER BY 1
+SELECT id FROM t WHERE to_json(i + 1)::text = '8' AND ints[1:2] IS NOT NULL AND array_remove(ints, 1) IS NOT NULL AND j #> ARRAY['a'] IS NOT NULL AND b = 7
 SELECT * FROM u AS a FULL JOIN (SELECT id, n FROM t) AS b USING (id) ORDER BY 1, 4
 SELECT * FROM (SELECT id, i FROM t) AS a RIGHT JOIN u USING (i, id) ORDER BY 1, 2
 SELECT id, label, x FROM t NATURAL JOIN u
+SELECT t.id, label FROM t, u WHERE (u.id = t.id AND u.i = 2 AND ok) OR (label IS NULL AND u.id = t.id AND (t.i > 7 OR u.i = t.i)) ORDER BY 1, 2
+SELECT t.id, label FROM t FULL JOIN u ON (u.id = t.id AND u.i = 2) OR u.id = t.id ORDER BY 1, 2
+SELECT t.id, label FROM t LEFT JOIN u ON u.id = t.id OR (u.i = t.i AND NOT ok) ORDER BY 1, 2
 SELECT both_sides.label, a FROM (u CROSS JOIN (VALUES (1), (2.5)) AS v(a)) AS both_sides ORDER BY 1, 2
 SELECT a, c, "Mixed Case" FROM u AS v(a, b, c, "Mixed Case") ORDER BY 1, 2
 SELECT id, best.* FROM t LEFT JOIN LATERAL (SELECT label FROM u WHERE u.id = t.id ORDER BY price DESC LIMIT 1) AS best ON true ORDER BY 1

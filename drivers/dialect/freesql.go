@@ -41,6 +41,9 @@ var postgresSQL = &FreeSQL{
 		"max(boolean)":  "pg_catalog.bool_or({d}{1}){w}",
 		"mode":          "pg_catalog.mode() WITHIN GROUP (ORDER BY {1}{o}){w}",
 
+		// The planner prices to_tsvector high, for each pair of rows in a loop but only for each match in a hash join. It is never reached.
+		"join hint": "({1} IS NOT NULL OR pg_catalog.to_tsvector(CAST({2} AS text)) IS NULL)",
+
 		"percentile_cont; percentile_disc": "pg_catalog.{n}({1}) WITHIN GROUP (ORDER BY {2}{o}){w}",
 		"smallint>boolean; bigint>boolean": "({1} <> 0)",
 		"json>boolean; json>smallint; json>integer; json>bigint; json>numeric; json>real; json>float8": "CAST(CAST({1} AS jsonb) AS {2})",

@@ -274,8 +274,10 @@ func (c *compiler) subLink(link *subLink) expr {
 	if link.Test != nil {
 		tested = c.exprs(c.row(link.Test))
 	}
-	q := c.query(link.Query.Select, use{exists: link.Type == "EXISTS_SUBLINK", perRow: link.Type == "EXPR_SUBLINK" || link.Type == "ARRAY_SUBLINK"})
-	if c.at = at; link.Type == "EXISTS_SUBLINK" {
+	u := use{exists: link.Type == "EXISTS_SUBLINK", perRow: link.Type == "EXPR_SUBLINK" || link.Type == "ARRAY_SUBLINK"}
+	u.joined = u.exists && becomesJoin(link, c.scope.where)
+	q := c.query(link.Query.Select, u)
+	if c.at = at; u.exists {
 		return expr{sql: "(EXISTS (" + q.sql() + "))", typ: booleanType}
 	}
 	if want := max(len(tested), 1); len(q.outputs) != want {

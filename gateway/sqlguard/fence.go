@@ -15,6 +15,7 @@ import (
 // source is one use of a relation.
 type source struct {
 	relation int
+	scope    *scope
 	fenced   bool
 	visible  []compile.Column
 	used     []bool
@@ -127,7 +128,10 @@ func (c *compiler) connect(word string, conditions []expr) expr {
 
 // conjuncts compiles a condition as the list of those that must all hold.
 func (c *compiler) conjuncts(n *node) []expr {
-	if n.Bool == nil || n.Bool.Op != "AND_EXPR" {
+	switch {
+	case n.Bool != nil && n.Bool.Op == "OR_EXPR" && c.Native && !slices.ContainsFunc(c.relations, unfiltered):
+		return c.alternatives(n.Bool)
+	case n.Bool == nil || n.Bool.Op != "AND_EXPR":
 		return []expr{c.condition(n)}
 	}
 	var all []expr
@@ -148,6 +152,7 @@ func (c *compiler) place(conditions []expr, droppable []*source) string {
 		if f != nil && f.other != nil {
 			c.scope.link(f.column, f.other, droppable)
 			c.scope.link(f.other, f.column, droppable)
+			outside = append(outside, c.joinHint(f.column, f.other)...)
 		}
 		inside := f != nil && f.source != nil && f.source.fenced && slices.Contains(droppable, f.source)
 		if inside {

@@ -52,7 +52,7 @@ func (c *compiler) relation(r *rangeVar) rows {
 	relation, name := c.relations[r.table-1], c.newAlias()
 	visible := relation.Visible()
 	c.spend(columnCost * len(visible))
-	s := &source{relation: r.table - 1, fenced: relation.Filtered(), visible: visible, used: make([]bool, len(visible))}
+	s := &source{relation: r.table - 1, scope: c.scope, fenced: relation.Filtered(), visible: visible, used: make([]bool, len(visible))}
 	columns, stored := make([]*column, len(visible)), make([]column, len(visible))
 	for i, v := range visible {
 		t := textType

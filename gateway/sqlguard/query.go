@@ -14,6 +14,8 @@ type use struct {
 	perRow bool
 	// exists is true when only the presence of rows matters.
 	exists bool
+	// joined is true for an EXISTS that a planner makes a join of.
+	joined bool
 	// defines is the recursive CTE that the query is the body of.
 	defines *cte
 }

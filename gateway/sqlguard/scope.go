@@ -62,6 +62,7 @@ type scope struct {
 	namespace
 	use
 	clause  clause
+	where   *node
 	targets []target
 	windows map[string]*windowDef
 	grouping

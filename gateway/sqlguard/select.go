@@ -46,6 +46,7 @@ func (c *compiler) plainSelect(s *selectStmt) query {
 	}
 	if s.Where != nil {
 		var conditions []expr
+		c.scope.where = s.Where
 		c.within(inWhere, func() { conditions = c.conjuncts(s.Where) })
 		q.tail += " WHERE " + c.place(conditions, from.sources)
 		c.spread(conditions)
