@@ -51,7 +51,7 @@ n + m, n - m, n * m, n * n * 1.075, n * 0.0001000000, 1 - n, n + b, m * 1000000
 r + r, r - r, r * r, r / r, f + f, f - n, f * i, f / 3, r + i, r * n
 i / 2, b / 2, s / 2, -7 / 2, i % 3, b % 3, n % 1, mod(i, 3), mod(b, 3), mod(n, 0.4), div(n, 0.1), div(i, 2)
 n / 3, i / 2.0, i::numeric / 3, n / m, 100.0 * i / 7, n / 3 * 2, (n / 3) * (m / 7), n / 3 + 1, n / 0.1 - 3, n / 4 = 0.075
-floor(n / 0.1), round(n / 200, 2), trunc(n / 0.1), ceil(n / 0.1), (n / 0.1)::int, (n / 0.1)::float8, n / 8 * b > 0
+floor(n / 0.1), round(n / 200, 2), trunc(n / 0.1), ceil(n / 0.1), (n / 0.1)::int, (n / 0.1)::float8, n / 8 * i > 0
 -i, -b, -n, -r, -f, +i, +b, +n, +r, +f, i & 3, b & 3, i | 8, b | 8
 abs(s), abs(i), abs(b), abs(n), abs(r), abs(f), sign(f), sign(n), sign(i), gcd(i, 4), gcd(b, 4), lcm(i, 4), lcm(b, 4)
 ceil(f), ceiling(f), floor(f), round(f), trunc(f), ceil(n), ceiling(n), floor(n), round(n), trunc(n), round(i), floor(b::numeric)
@@ -73,6 +73,7 @@ i IN (7, NULL), i NOT IN (2, NULL), i NOT IN (7, 2.5), x IN ('abc', ''), i BETWE
 i IS NULL, i IS NOT NULL, ok IS TRUE, ok IS NOT FALSE, ok IS UNKNOWN, NOT ok, ok AND NULL, ok OR i > 0, i IS DISTINCT FROM 7, i IS NOT DISTINCT FROM NULL, NULL = NULL
 (i, x) = (7, NULL), (i, b) <> (7, NULL), (i, b) < (7, 8), (s, i, b) >= (7, 2, NULL), (i, b) IN ((7, 7), (2, NULL)), (i, b) NOT IN ((7, 7), (2, NULL)), (i, id) IS NULL, (i, id) IS NOT NULL, (i, b) IS DISTINCT FROM (7, 7)
 uid = 'A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11', uid::text::uuid, raw = '\x6162', '\x00ff'::bytea
+div(trunc(m, -2), 0.1), b::numeric % 0.7, mod(m, 0.0000007), (n / 4) % 0.1, nullif(r, 7), nullif(d, ts), to_json(r), (p || ' days')::interval, (n || ' hours 2 min')::interval
 postgres: round(n, id)
 postgres: 123456789012345678901234567890123456789012
 postgres: r::text
@@ -263,7 +264,7 @@ SELECT id FROM t WHERE to_json(i + 1)::text = '8' AND ints[1:2] IS NOT NULL AND 
 SELECT * FROM u AS a FULL JOIN (SELECT id, n FROM t) AS b USING (id) ORDER BY 1, 4
 SELECT * FROM (SELECT id, i FROM t) AS a RIGHT JOIN u USING (i, id) ORDER BY 1, 2
 SELECT id, label, x FROM t NATURAL JOIN u
-SELECT t.id, label FROM t, u WHERE (u.id = t.id AND u.i = 2 AND ok) OR (label IS NULL AND u.id = t.id AND (t.i > 7 OR u.i = t.i)) ORDER BY 1, 2
+SELECT t.id, label FROM t CROSS JOIN u WHERE (u.id = t.id AND u.i = 2 AND ok) OR (label IS NULL AND u.id = t.id AND (t.i > 7 OR u.i = t.i)) ORDER BY 1, 2
 SELECT t.id, label FROM t FULL JOIN u ON (u.id = t.id AND u.i = 2) OR u.id = t.id ORDER BY 1, 2
 SELECT t.id, label FROM t LEFT JOIN u ON u.id = t.id OR (u.i = t.i AND NOT ok) ORDER BY 1, 2
 SELECT both_sides.label, a FROM (u CROSS JOIN (VALUES (1), (2.5)) AS v(a)) AS both_sides ORDER BY 1, 2

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -52,11 +53,11 @@ func TestSQLMeansTheSameOnEveryEngine(t *testing.T) {
 	schema := postgresSchema(newSite(t), corpusScript)
 	reference := unguarded(t, must(sharedPostgres())(t))
 	for name, on := range map[string]sqlEngine{"duckdb": inDuckDBFile, "postgres": inPostgresSchema} {
-		for suffix, script := range map[string]string{"": corpusScript, " filtered": corpusScript + hostileRows} {
-			t.Run(name+suffix, func(t *testing.T) {
-				s, policy := newSite(t), ""
-				if suffix != "" {
-					policy = byTenant
+		for _, filtered := range []bool{false, true} {
+			t.Run(fmt.Sprint(name, " filtered=", filtered), func(t *testing.T) {
+				s, script, policy := newSite(t), corpusScript, ""
+				if filtered {
+					script, policy = script+hostileRows, byTenant
 				}
 				s.sqlProduct(on(s, script), map[string]string{"t": policy, "u": policy})
 				a := s.sqlAgent()
@@ -104,6 +105,15 @@ func columnOf(rows [][]any, i int) (values []any) {
 		values = append(values, row[i])
 	}
 	return values
+}
+
+func TestAQuotientFailsOnDuckDBSoonerThanLoseWholeDigits(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.sqlProduct(inDuckDBFile(s, corpusScript), map[string]string{"t": ""})
+	a := s.sqlAgent()
+	a.wantSQL("SELECT b / 1000.0, b::float8 / 2 FROM t WHERE id = 4", `[["9007199254740.99",4503599627370496]]`)
+	a.refusal("query_sql", sqlArgs("SELECT b / 2.0 FROM t"), "QueryValidationError")
 }
 
 func TestTheCorpusUsesAllThatIsAllowed(t *testing.T) {

@@ -55,7 +55,7 @@ var duckCasts = map[string]string{
 	casts("text", "real float8"): readAs(`(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d\d?)?|nan|inf|infinity)`),
 	casts("text", moments):       readAs(`\d\d\d\d[-/]\d\d?[-/]\d\d?([ T]` + clockText + `(Z|[+-]\d\d(:?\d\d)?)?)?`),
 	"text>time":                  readAs(clockText),
-	"text>interval":              readAs(`(-?\d+ *(year|month|mon|week|day|hour|minute|min|second|sec)s? *)+`),
+	"text>interval":              readAs(`(-?\d+( *(year|month|mon|week)|(\.\d{1,6})? *(day|hour|minute|min|second|sec))s? *)+`),
 	"text>boolean":               unless("lower(trim({1})) NOT IN ('t', 'true', 'y', 'yes', 'on', '1', 'f', 'false', 'n', 'no', 'off', '0')", "lower(trim({1})) IN ('t', 'true', 'y', 'yes', 'on', '1')"),
 
 	casts("json jsonb", "boolean"):             unless("json_type({1}) <> 'BOOLEAN'", "CAST({1} AS BOOLEAN)"),
@@ -66,6 +66,8 @@ var duckCasts = map[string]string{
 const (
 	sameCall     = "{n}({*})"
 	sameOperator = "({1} {n} {2})"
+	// remainder gives its operands one scale. Of two that no DECIMAL holds both, DuckDB makes floats.
+	remainder = "(({1} + ({2} - {2})) % ({2} + ({1} - {1})))"
 )
 
 var duckMaths = map[string]string{
@@ -76,7 +78,10 @@ var duckMaths = map[string]string{
 	"/(numeric,numeric)":  "(CAST({1} AS DOUBLE) // CAST({2} AS DOUBLE))",
 	"approximate product": "(CAST({1} AS DOUBLE) * CAST({2} AS DOUBLE))",
 	"mod":                 "({1} % {2})",
-	"div":                 "CAST(CAST({1} - {1} % {2} AS DOUBLE) // CAST({2} AS DOUBLE) AS DECIMAL(38,0))",
+	"div":                 "(CAST({1} - " + remainder + " AS DOUBLE) // CAST({2} AS DOUBLE))",
+	"%(numeric,numeric); mod(numeric,numeric)": remainder,
+	// A float has an exponent from 10^15 on, where it would lose whole digits. That makes the cast fail.
+	"quotient": "CAST(replace(printf('%.15g', {1}), 'e+', '!') AS {2})",
 
 	"abs; gcd; lcm; exp; cbrt; degrees; radians; atan; atan2; pi; random; ceil(float8); ceiling(float8); floor(float8); trunc(float8)": sameCall,
 	// Adding 0.0 keeps a whole number from being taken as a float.
@@ -245,6 +250,7 @@ var duckJSON = map[string]string{
 	"||(jsonb,jsonb)": "",
 
 	"json key":         unless("{1} IS NULL", "{1}"),
+	"json real":        "CAST(CAST({1} AS VARCHAR) AS JSON)",
 	"json number":      "CAST({1} AS JSON)",
 	"json timestamp":   "replace(CAST({1} AS VARCHAR), ' ', 'T')",
 	"json timestamptz": "regexp_replace(replace(CAST({1} AS VARCHAR), ' ', 'T'), '\\+00$', '+00:00')",

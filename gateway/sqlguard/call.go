@@ -203,7 +203,7 @@ func (c *compiler) apply(a *application) expr {
 		e.sql = c.print(c.template(a), a.extra, a.args...)
 	}
 	if e.steadiness = c.steadinessOf(a); approximate {
-		return c.settle(e)
+		return c.settle(e, a.name == "/" || a.name == "div" || a.name == "*")
 	}
 	return e
 }

@@ -22,12 +22,7 @@ func (c *compiler) operatorExpr(o *operatorExpr) expr {
 	case "AEXPR_NOT_DISTINCT":
 		return c.compareRows("IS NOT DISTINCT FROM", c.exprs(c.row(o.Left)), c.exprs(c.row(o.Right)))
 	case "AEXPR_NULLIF":
-		pair := c.comparable("=", []expr{c.expr(o.Left), c.expr(o.Right)})
-		e := expr{sql: "NULLIF(" + joinSQL(pair, ", ") + ")", typ: pair[0].typ}
-		if e.kind.whole() && pair[1].kind == kindNumeric {
-			e.kind = kindNumeric
-		}
-		return e
+		return c.nullIf(c.expr(o.Left), c.expr(o.Right))
 	case "AEXPR_SIMILAR":
 		return c.similar(name, o)
 	}
@@ -40,6 +35,19 @@ func (c *compiler) operatorExpr(o *operatorExpr) expr {
 		return c.likeExpr(name, o)
 	}
 	return c.operator(name, c.expr(o.Left), c.expr(o.Right))
+}
+
+// nullIf has the type that PostgreSQL gives its first operand in order to compare it.
+func (c *compiler) nullIf(a, b expr) expr {
+	pair := c.comparable("=", []expr{a, b})
+	e := derived("NULLIF("+joinSQL(pair, ", ")+")", pair[0].typ, a, b)
+	switch {
+	case e.kind.whole() && pair[1].kind == kindNumeric:
+		e.kind = kindNumeric
+	case a.kind != e.kind && (a.kind == kindReal || a.kind.dated()):
+		return c.cast(e, a.typ)
+	}
+	return e
 }
 
 // needOrder refuses to compare, sort or group what an engine would take as text.

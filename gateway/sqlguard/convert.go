@@ -222,8 +222,9 @@ const floatDigits = 15
 // settle makes a numeric of a float, for an engine that has no exact division.
 // Rounding to 15 digits removes the float's noise, so that 0.3 / 0.1 is 3 and
 // 201 / 200.0 rounds to 1.01. Further inexact steps start from the float itself.
-func (c *compiler) settle(float expr) expr {
-	e := c.convertTo(derived(float.sql, floatType, float), looseType, c.typeName(looseType))
+// Arithmetic is expected to be exact in its whole digits, so it fails sooner than lose them.
+func (c *compiler) settle(float expr, arithmetic bool) expr {
+	e := c.spell(map[bool]string{false: "float8>numeric", true: "quotient"}[arithmetic], looseType, float, expr{sql: c.typeName(looseType)})
 	e.unrounded = float.sql
 	return e
 }

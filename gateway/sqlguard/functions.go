@@ -21,7 +21,7 @@ var functionGroups = []group{
 		ceil ceiling floor round trunc sign(numeric) whole
 		round trunc(numeric,integer) numeric
 		mod(integer|bigint|numeric,$) $
-		div(numeric,numeric) whole
+		div(numeric,numeric) approximate
 		gcd lcm(integer|bigint,$) $
 		sqrt exp ln log log10(float8) float8
 		sqrt exp ln log log10(numeric) approximate

@@ -225,6 +225,8 @@ func (c *compiler) jsonValue(e expr) expr {
 	switch {
 	case e.kind == kindNumeric && e.scale == loose:
 		return c.spell("json number", typ{kind: kindJSON}, c.cast(e, textType))
+	case e.kind == kindReal:
+		return c.spell("json real", typ{kind: kindJSON}, e)
 	case e.kind == kindTimestamp || e.kind == kindTimestamptz:
 		return c.spell("json "+e.String(), textType, e)
 	case e.kind == kindInterval || e.kind == kindBytea:

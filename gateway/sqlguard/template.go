@@ -90,7 +90,7 @@ func (t *template) fill(relations []compile.Relation, args []string) (compile.St
 		sql.WriteString(subquery)
 	}
 	sql.WriteString(t.texts[len(t.scans)])
-	return compile.Statement{SQL: sql.String(), Args: binder.Args, Columns: t.columns, Shown: t.shown, Untrusted: true}, nil
+	return compile.Statement{SQL: sql.String(), Args: binder.Args, Columns: t.columns, Shown: t.shown, Untrusted: true, Trims: binder.Trims}, nil
 }
 
 const columnPrefix = "_c"
