@@ -28,10 +28,11 @@ func (g *Grant) Query(ctx context.Context, stmt compile.Statement) (drivers.Rows
 
 // Estimate returns what the engine expects a statement to cost. It is nil for
 // an engine that cannot tell, and for a caller with a row filter: an estimate
-// comes from statistics of the whole table.
+// comes from statistics of the whole table. Those are of the raw values too, so
+// there is none for a statement that reads a part of a column.
 func (g *Grant) Estimate(ctx context.Context, stmt compile.Statement) (*drivers.Estimate, error) {
 	estimator, ok := g.call.connection.driver.(drivers.Estimator)
-	if !ok || slices.ContainsFunc(g.Relations, compile.Relation.Filtered) {
+	if !ok || stmt.Trims || slices.ContainsFunc(g.Relations, compile.Relation.Filtered) {
 		return nil, nil
 	}
 	estimate, err := estimator.Estimate(ctx, g.statement(stmt))

@@ -32,7 +32,7 @@ func (q *Query) Compile(relations []Relation, limit int) (Statement, error) {
 	columns := q.columns()
 	show := printer{Query: q, dialect: b.Dialect, speller: &shown{}, aliases: columns}
 	sql := run.print(outer, limit+1)
-	return Statement{SQL: sql, Args: b.Args, Columns: columns, Shown: show.print(q.filters, limit)}, nil
+	return Statement{SQL: sql, Args: b.Args, Columns: columns, Shown: show.print(q.filters, limit), Trims: b.Trims}, nil
 }
 
 // speller is what differs between the statement that runs and the one that is shown.

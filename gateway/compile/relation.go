@@ -27,6 +27,8 @@ type Statement struct {
 	Shown string
 	// Untrusted is true when the caller wrote the statement.
 	Untrusted bool
+	// Trims is true when it reads a part of a column, such as its last four characters.
+	Trims bool
 }
 
 // Sample compiles a read of every visible column. Like every statement here, it
@@ -45,6 +47,7 @@ func Sample(r Relation, limit int) (Statement, error) {
 		SQL:     sql + " LIMIT " + strconv.Itoa(limit+1),
 		Args:    b.Args,
 		Columns: r.names,
+		Trims:   b.Trims,
 		Shown:   "SELECT *\nFROM " + shownName(r.expose.ID) + "\nLIMIT " + strconv.Itoa(limit),
 	}, err
 }
@@ -53,6 +56,8 @@ func Sample(r Relation, limit int) (Statement, error) {
 type Binder struct {
 	Dialect *dialect.Dialect
 	Args    []string
+	// Trims is for Statement.Trims.
+	Trims bool
 }
 
 // Bind returns the placeholder that stands for a value.
@@ -71,8 +76,10 @@ func (r Relation) Masked(b *Binder, c Column) string {
 	case contracts.Pseudonym:
 		return fmt.Sprintf(r.dialect.Pseudonym, r.text(c), b.Bind(r.innerPad), b.Bind(r.outerPad))
 	case contracts.LastFour:
+		b.Trims = true
 		return "right(" + r.text(c) + ", 4)"
 	case contracts.FirstFour:
+		b.Trims = true
 		return "left(" + r.text(c) + ", 4)"
 	default:
 		// A null of the column's own type, so that expressions over it still compile.
