@@ -207,6 +207,7 @@ all: avg(s), avg(i), avg(b / 1000000), avg(n), avg(f), avg(r::float8), avg(iv), 
 all: min(i), max(n), min(x), max(d), max(tz), min(iv), max(ints), bool_and(ok), bool_or(ok), every(ok), bit_and(i), bit_or(i), bit_and(b), bit_or(b)
 all: min(ok), max(ok)  =>  bool_and(ok) AS min, bool_or(ok) AS max
 all: string_agg(x, '|' ORDER BY id DESC), string_agg(DISTINCT s::text, ','), array_agg(i ORDER BY i), array_agg(i ORDER BY i DESC), array_agg(DISTINCT s), array_agg(x ORDER BY id) FILTER (WHERE ok), array_agg(i) FILTER (WHERE false), (array_agg(x ORDER BY n DESC NULLS LAST))[1]
+all: json_agg('a'::text), array_agg('a'::text), max(to_json('a'::text)::text)
 all: json_agg(ts ORDER BY id), jsonb_agg(DISTINCT s), json_agg(i) FILTER (WHERE false), json_object_agg(id, x ORDER BY id), jsonb_object_agg(id, j)
 all: stddev(i), stddev_samp(i), stddev_pop(i), variance(s), var_samp(s), var_pop(s), stddev(n), stddev_samp(n), stddev_pop(n), variance(n), var_samp(n), var_pop(n)
 all: stddev(f), stddev_samp(f), stddev_pop(f), variance(f), var_samp(f), var_pop(f), stddev(f) FILTER (WHERE id = 1), var_pop(f) FILTER (WHERE id = 1)

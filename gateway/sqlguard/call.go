@@ -166,7 +166,7 @@ func (c *compiler) argument(e expr, p formal, element typ) expr {
 	switch {
 	case p.role == generic && p.array:
 		return c.as(e, c.arrayType(element))
-	case p.role == generic && e.kind == kindUnknown, p.role == anything && e.kind == kindUnknown:
+	case p.role != fixed && (e.kind == kindUnknown || e.literal != nil && e.is(kindText)):
 		if e = c.as(e, map[bool]typ{true: element, false: textType}[p.role == generic]); c.Native && e.is(kindText) {
 			e.sql = "CAST(" + e.sql + " AS text)" // PostgreSQL cannot tell a bare literal's type here
 		}
