@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build demo test lint bench servers
+.PHONY: build demo test lint soak bench servers
 
 build:
 	go build -ldflags "-X github.com/sluice/sluice/cmd.release=$(VERSION)" -o bin/sluice ./cmd/sluice
@@ -11,8 +11,14 @@ demo: build
 	bin/sluice demo
 
 # The tests start and stop the servers themselves, on free loopback ports.
+# The fleet's tests allow a fault only so long to heal, so they run once the rest are done.
 test: servers
-	go test -timeout 40m ./...
+	go test -timeout 30m $$(go list ./... | grep -v '/integration$$')
+	go test -timeout 45m ./integration
+
+soak: servers
+	go test ./integration/hidden -v -timeout 60m -duckdb-calls 20000 -duckdb-large 900 -postgres-calls 79000 -postgres-large 100
+	go test ./integration -v -timeout 90m -run '^TestFaultRun$$' -fault-calls 1000000 -faults 100
 
 lint: $(LINT)
 	go vet ./...

@@ -36,6 +36,9 @@ func (g *Grant) Estimate(ctx context.Context, stmt compile.Statement) (*drivers.
 		return nil, nil
 	}
 	estimate, err := estimator.Estimate(ctx, g.statement(stmt))
+	if slices.ContainsFunc(g.Relations, compile.Relation.Conceals) {
+		estimate.Cost = 0 // it grows with the size of the values that the caller cannot see
+	}
 	return &estimate, err
 }
 

@@ -257,6 +257,20 @@ func TestPseudonymsDependOnKeyAndProductAlone(t *testing.T) {
 	}
 }
 
+func TestAnEstimateHasNoCostWhereValuesAreConcealed(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	for policy, hasCost := range map[string]bool{
+		"": true,
+		"policy: {authz: {columnRestrictions: [{columns: [tenant], access: deny}]}}": false,
+		"policy: {privacy: {masking: [{column: tenant, strategy: mask}]}}":           false,
+	} {
+		text := s.succeed("call", s.ordersContract(inPostgres, policy), "query", `{"metric":"revenue","dry_run":true}`)
+		wantContains(t, text, `"estimate":{"rows":`)
+		wantEqual(t, "a cost under "+policy, strings.Contains(text, `"cost"`), hasCost)
+	}
+}
+
 func TestAnExposeWithNoSchemaHasTheSameRules(t *testing.T) {
 	onBothEngines(t, func(t *testing.T, on engine) {
 		s := newSite(t)

@@ -9,6 +9,7 @@ import (
 	"crypto/hkdf"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -95,6 +96,11 @@ func (l *Layout) Columns() []string { return l.names }
 
 // Visible returns those columns.
 func (l *Layout) Visible() []Column { return l.visible }
+
+// Conceals reports whether the table has a column that is hidden or masked.
+func (l *Layout) Conceals() bool {
+	return len(l.visible) < len(l.Table.Columns) || slices.ContainsFunc(l.visible, func(c Column) bool { return c.Treatment != contracts.Clear })
+}
 
 // Dialect is how the layout's engine spells things.
 func (l *Layout) Dialect() *dialect.Dialect { return l.dialect }
