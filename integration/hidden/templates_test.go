@@ -87,6 +87,7 @@ ARRAY[{K}, {K}]
 make_interval(days => {integer})`
 
 // statements put their rows in a total order, or have one row. No part of them can fail on a visible row.
+// The LIMIT under CUBE keeps k and l apart: where they are one column, PostgreSQL 15 does not sort by the second.
 const statements = `
 SELECT {any a}, {any a} FROM {relation} AS a WHERE {where a} ORDER BY a.id {sort}
 SELECT {any a} FROM {relation} AS a WHERE {where a} AND {where a} ORDER BY {key a} {sort}, a.id LIMIT {count} OFFSET 1
@@ -96,7 +97,7 @@ SELECT * FROM {relation} AS a WHERE {where a} ORDER BY id
 SELECT DISTINCT {key a}, {key a} FROM {relation} AS a WHERE {where a} ORDER BY 1, 2
 SELECT DISTINCT ON (1) {key a}, {any a} FROM {relation} AS a ORDER BY 1, a.id {sort}
 SELECT {key a}, {total a} FROM {relation} AS a WHERE {where a} GROUP BY 1 HAVING count(*) > 1 OR bool_or({boolean a}) ORDER BY 1
-SELECT k, l, grouping(k, l), count(*) FROM (SELECT {key a} AS k, {key a} AS l FROM {relation} AS a) AS s GROUP BY CUBE (k, l) ORDER BY 1, 2, 3
+SELECT k, l, grouping(k, l), count(*) FROM (SELECT {key a} AS k, {key a} AS l FROM {relation} AS a LIMIT 1000) AS s GROUP BY CUBE (k, l) ORDER BY 1, 2, 3
 SELECT k, count(*) FROM (SELECT {key a} AS k, {boolean a} AS l FROM {relation} AS a) AS s GROUP BY k, l HAVING l ORDER BY 1
 SELECT a.id, b.id, {any b} FROM {relation} AS a {join} {relation} AS b ON {K a} = {K b} WHERE {where a} ORDER BY 1, 2
 SELECT a.id, b.id FROM {relation} AS a {join} {relation} AS b ON a.i = b.id AND {where b} WHERE {lookup a} ORDER BY 1, 2
