@@ -233,7 +233,7 @@ func TestEmbeddingsAddMeaningAndMayFail(t *testing.T) {
 	s.product("q", onFile("salaries", "a.csv", ""))
 	eventually(t, "a new contract is embedded", func() bool { return slices.Equal(a.find("remuneration"), []string{"salaries"}) })
 	texts, _ = endpoint.seen()
-	wantEqual(t, "times that an unchanged expose was sent", strings.Count(texts, "crate 98"), 1)
+	wantEqual(t, "times that an unchanged expose was sent", strings.Count(texts, "crate 10"), 1)
 
 	endpoint.setDown(true)
 	wantEqual(t, "by words alone", fmt.Sprint(a.find("dog PRIVATE")), "[dogs]")

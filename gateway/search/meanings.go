@@ -84,6 +84,9 @@ func (m *meanings) fill(ctx context.Context, exposes []*contracts.Expose) {
 		wanted[key].places = append(wanted[key].places, place)
 		m.vectors[place].Store(new(e.known[key]))
 	}
+	if ctx.Err() != nil {
+		return // a catalog that has been replaced must not forget its successor's vectors
+	}
 	maps.DeleteFunc(e.known, func(key digest, _ vector) bool { return wanted[key] == nil })
 
 	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
