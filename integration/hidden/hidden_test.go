@@ -4,6 +4,7 @@
 package hidden
 
 import (
+	"context"
 	"flag"
 	"maps"
 	"os"
@@ -82,7 +83,10 @@ func compare(t *testing.T, ws worlds, g *generator, count int, next func() attem
 	for range count {
 		a := next()
 		if g.IntN(20) == 0 {
-			ws.hostile.ask(t.Context(), west, a.call) // whatever this leaves in a cache must not reach north
+			// Whatever this leaves in a cache must not reach north. On west's hostile values a series may never end.
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			ws.hostile.ask(ctx, west, a.call)
+			cancel()
 		}
 		reply, err := ws.ask(t.Context(), a.call)
 		switch {
