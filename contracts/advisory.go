@@ -18,7 +18,9 @@ func appendAdvisories(all []Advisory, n *document.Node, k *key, path string) []A
 		case child == nil, child == exposeKey, child == columnKey, isEmpty(field):
 		case child.class == advisory && (child.only == "" || child.only == field.Scalar()):
 			value := strings.Join(field.Scalars(), ", ")
-			if !field.IsScalar() && child.shape != texts {
+			if child.name == "classification" && field.Is(document.Map) {
+				value = "in more detail than can be shown" // it may be by column
+			} else if !field.IsScalar() && child.shape != texts {
 				value = string(field.JSON())
 			}
 			value = strings.TrimSuffix(strings.Join(strings.Fields(value), " "), ".")

@@ -100,6 +100,15 @@ func (c checker) unknown(n, parent *document.Node, k *key) {
 		c.Addf(n, "%q looks like a rule, but the format has no such key: write it as %s", n.Key, fix)
 	case k == columnKey && (redacts(n.Scalar()) || asksProtection(n)):
 		c.Addf(n, "%q looks like a rule, but the format has no such key: write it as sensitivity: pii, or move it to labels", n.Key)
+	case k == exposeKey && foldKey(n.Key) == "governance":
+		// The root has such a block, so an expose's is a likely place for its rules.
+		for _, field := range n.Fields() {
+			if home := homeOf(field, true); home != "" {
+				c.misplaced(field, home)
+			} else {
+				c.strays(field)
+			}
+		}
 	default:
 		c.strays(n)
 	}
