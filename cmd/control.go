@@ -103,9 +103,9 @@ func (o *controlOptions) checkPlace(c *cli.Context, config embedded.Config) erro
 		return nil
 	}
 	// The first event settles whose secret the stream takes, and would lock out a gateway with another.
-	other, err := embedded.LastHadAnotherSecret(config)
+	other, err := embedded.HasAnotherSecret(config)
 	if other {
-		return misusef("%s was last used with another secret: for a fleet pass --nats, and otherwise set SLUICE_SECRET as the gateway has it, or unset it if the gateway has none", config.StateDir)
+		return misusef("%s is used with another secret: for a fleet pass --nats, and otherwise set SLUICE_SECRET as the gateway has it, or unset it if the gateway has none", config.StateDir)
 	}
 	return err
 }

@@ -264,7 +264,9 @@ func TestLiveAFirstEventUnderAnotherSecretLocksNobodyOut(t *testing.T) {
 		s.Env[variable] = c.gateway
 		url := s.serve(dir).URL
 		s.Env[variable] = c.command
-		testkit.WantContains(t, s.fail(2, "suspend", "--tenant", "north"), "last used with another secret", "--nats")
+		testkit.WantContains(t, s.fail(2, "suspend", "--tenant", "north"), "is used with another secret", "--nats")
+		s.succeed("call", dir, "sample", ofHR)
+		testkit.WantContains(t, s.fail(2, "suspend", "--tenant", "north"), "is used with another secret")
 		s.Env[variable] = c.gateway
 		s.succeed("suspend", "--tenant", "south")
 		testkit.WantEqual(t, "north's rows", seenBy(t, url, north, ofHR), inClear)

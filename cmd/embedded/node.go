@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/sluice/sluice/forwarder"
 	"github.com/sluice/sluice/ledger"
 	"github.com/sluice/sluice/limiter"
@@ -38,6 +40,7 @@ type Config struct {
 type Node struct {
 	*Store
 	secret, pseudonymKey []byte
+	keyInUse             *flock.Flock
 	writer               *ledger.Writer
 	// forwarder is nil without sinks, and claims are this writer's files in ownersDir.
 	forwarder *forwarder.Forwarder
@@ -53,7 +56,9 @@ func Open(ctx context.Context, cfg Config) (*Node, error) {
 		err = n.loadKeys(dir, cfg)
 	}
 	if err == nil {
-		n.Store, err = attach(ctx, dir, cfg)
+		if n.Store, err = attach(ctx, dir, cfg); err != nil {
+			err = errors.Join(err, n.keyInUse.Close())
+		}
 	}
 	if err != nil {
 		for _, sink := range cfg.Sinks {
@@ -88,7 +93,7 @@ func (n *Node) leave() (err error) {
 	if err == nil && n.member.term.Load().holder == nil {
 		err = n.Archived(context.Background())
 	}
-	return errors.Join(err, n.stopSinks(), n.Store.Close())
+	return errors.Join(err, n.stopSinks(), n.Store.Close(), n.keyInUse.Close())
 }
 
 func (n *Node) loadKeys(dir stateDir, cfg Config) (err error) {
@@ -102,7 +107,8 @@ func (n *Node) loadKeys(dir stateDir, cfg Config) (err error) {
 	if n.pseudonymKey, err = dir.secret(cfg.PseudonymKey, pseudonymFile); err != nil {
 		return err
 	}
-	return dir.rememberKey(key)
+	n.keyInUse, err = dir.rememberKey(key)
+	return err
 }
 
 // Ledger is this process's writer. Close closes it.

@@ -8,7 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
+	"slices"
+
+	"github.com/gofrs/flock"
 
 	"github.com/sluice/sluice/ledger"
 )
@@ -39,18 +41,19 @@ func (d stateDir) rememberedKeys() ([]ledger.PublicKey, error) {
 	return keys, err
 }
 
-// rememberKey notes that a key seals here. Its file's time says when it last began to.
-func (d stateDir) rememberKey(key ledger.PublicKey) error {
+// rememberKey notes that a key seals here, and that it is in use until the lock is closed.
+func (d stateDir) rememberKey(key ledger.PublicKey) (*flock.Flock, error) {
 	name := filepath.Join(keysDir, key.String())
 	if _, err := d.readOrCreate(name, ""); err != nil {
-		return err
+		return nil, err
 	}
-	return os.Chtimes(d.path(name), time.Time{}, time.Now())
+	lock := flock.New(d.path(name))
+	return lock, lock.RLock()
 }
 
-// LastHadAnotherSecret reports whether the last process to write to a state directory had another
-// secret than Open would use. It changes nothing.
-func LastHadAnotherSecret(cfg Config) (bool, error) {
+// HasAnotherSecret reports whether a process is using a state directory with another secret than
+// Open would use, or only such processes ever have. It changes nothing.
+func HasAnotherSecret(cfg Config) (bool, error) {
 	dir := stateDir(cfg.StateDir)
 	keys, err := dir.rememberedKeys()
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(keys) == 0 {
@@ -65,20 +68,20 @@ func LastHadAnotherSecret(cfg Config) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	for _, key := range keys {
-		if dir.lastUsed(key).After(dir.lastUsed(own)) {
-			return true, nil
+	others := slices.DeleteFunc(slices.Clone(keys), func(key ledger.PublicKey) bool { return key.String() == own.String() })
+	for _, key := range others {
+		if used, err := dir.inUse(key); used || err != nil {
+			return used, err
 		}
 	}
-	return false, nil
+	return len(others) == len(keys), nil
 }
 
-func (d stateDir) lastUsed(key ledger.PublicKey) time.Time {
-	info, err := os.Stat(d.path(keysDir, key.String()))
-	if err != nil {
-		return time.Time{}
-	}
-	return info.ModTime()
+func (d stateDir) inUse(key ledger.PublicKey) (bool, error) {
+	lock := flock.New(d.path(keysDir, key.String()))
+	defer lock.Close()
+	free, err := lock.TryLock()
+	return !free && err == nil, err
 }
 
 // lacksSecret reports whether none is given, and the directory has none of its own.

@@ -19,7 +19,7 @@ const (
 	pseudonymFile = "pseudonym-key"
 	archiveDir    = "audit"
 	streamDir     = "stream"
-	// keysDir has an empty file named after each public key that has sealed here.
+	// keysDir has an empty file named after each public key that has sealed here. A process locks its own.
 	keysDir = "keys"
 	// ownersDir says which writers' calls go to which of FLUID's sinks.
 	ownersDir = "sinks"
