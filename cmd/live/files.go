@@ -189,15 +189,40 @@ func (f *Files) changes() (paths []string, err error) {
 		if _, err := os.Stat(f.Dir); err != nil {
 			return nil, err // as while a volume is away; its contracts have not been deleted
 		}
-		paths, err = contracts.Files(f.Dir)
-		paths = slices.DeleteFunc(paths, func(path string) bool { return f.byPath[path] != nil })
+		var listed []string
+		listed, err = contracts.Files(f.Dir)
+		paths = slices.DeleteFunc(slices.Clone(listed), func(path string) bool { return f.byPath[path] != nil })
+		f.followLinks(listed, paths)
 	}
 	for path, file := range f.byPath {
 		if slices.ContainsFunc(file.latest.stamps, stamp.changed) {
 			paths = append(paths, path)
 		}
 	}
-	return paths, err
+	slices.Sort(paths)
+	return slices.Compact(paths), err
+}
+
+// followLinks renames each contract that is listed under a new path while its old one still leads to it.
+func (f *Files) followLinks(listed, added []string) {
+	if len(added) == 0 {
+		return
+	}
+	byTarget, unlisted := map[string]string{}, maps.Clone(f.byPath)
+	for _, path := range added {
+		if target, err := filepath.EvalSymlinks(path); err == nil {
+			byTarget[target] = path
+		}
+	}
+	for _, path := range listed {
+		delete(unlisted, path)
+	}
+	for old, file := range unlisted {
+		if target, err := filepath.EvalSymlinks(old); err == nil && byTarget[target] != "" {
+			f.byPath[byTarget[target]] = file
+			delete(f.byPath, old)
+		}
+	}
 }
 
 // arrange makes the shelf. Of several files with one id, the one that was

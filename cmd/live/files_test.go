@@ -133,6 +133,11 @@ func TestALinkedFolderIsServedOnce(t *testing.T) {
 	f.want(0, "a[] b[]")
 	f.write("..data/sub/a.fluid.yaml", contract("a", "policy: "+models("x")))
 	f.want(2, "a[x] b[]")
+
+	lt.Check(t, os.Rename(f.path("v2"), f.path("v3")))
+	lt.Check(t, os.Symlink("v3", f.path("v2")))
+	f.want(1, "a[x] b[]")
+	f.want(2, "a[x] b[]")
 }
 
 func TestAnIDThatWouldShareAnothersKeyIsLeftOut(t *testing.T) {
