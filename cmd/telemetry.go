@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"log/slog"
 	"net/url"
+	"regexp"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -36,13 +37,18 @@ func (o *telemetryOptions) flags() []cli.Flag {
 	)
 }
 
+// secretsOfExport matches what follows a URL's host, where some collectors take a key, and the collector's answer, which may repeat it.
+var secretsOfExport = regexp.MustCompile(`(?s)(https?://[^/\s"]+)/[^\s"]*|\(?body: .*`)
+
 // collector returns the URL for a signal.
 func (o *telemetryOptions) collector(log *slog.Logger, signal string) (string, error) {
 	endpoint, err := url.Parse(o.endpoint)
 	if err != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
 		return "", misusef("%s must be an http or https URL, to send %s to", otlpEndpoint.label(), signal)
 	}
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("cannot export telemetry", "error", err) }))
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) {
+		log.Warn("cannot export telemetry", "error", secretsOfExport.ReplaceAllString(err.Error(), "$1"))
+	}))
 	return endpoint.JoinPath("v1", signal).String(), nil
 }
 

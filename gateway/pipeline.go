@@ -24,7 +24,7 @@ func (c *Call) serve(ctx context.Context) Result {
 	ctx = context.WithoutCancel(ctx)
 	record := c.record(refusal)
 	refusal = c.commit(ctx, record, refusal)
-	endSpan(span, record, refusal)
+	c.endSpan(span, record, refusal)
 	c.observe(refusal)
 
 	if refusal != nil {

@@ -125,7 +125,7 @@ func (c *Call) commit(ctx context.Context, record *ledger.Access, refusal *Refus
 		c.refund(ctx)
 		return auditUnavailable()
 	}
-	g.Log.Debug("call", "request_id", c.id, "tool", c.name, "decision", record.Decision, "reason", record.Reason)
+	g.Log.Debug("call", "request_id", c.id, "tool", c.knownName(), "decision", record.Decision, "reason", record.Reason)
 	if refusal != nil || len(c.charges) == 0 {
 		return refusal
 	}

@@ -53,7 +53,7 @@ func (c *Call) stage(ctx context.Context, name string) (end func(error)) {
 }
 
 // endSpan gives the span names, counts and the outcome, never an argument or a message.
-func endSpan(span trace.Span, record *ledger.Access, refusal *Refusal) {
+func (c *Call) endSpan(span trace.Span, record *ledger.Access, refusal *Refusal) {
 	if span == nil {
 		return
 	}
@@ -66,7 +66,7 @@ func endSpan(span trace.Span, record *ledger.Access, refusal *Refusal) {
 	}
 	span.SetAttributes(
 		attribute.String("fluid.run_id", record.RunID),
-		attribute.String("fluid.tool", record.Tool),
+		attribute.String("fluid.tool", c.knownName()),
 		attribute.String("fluid.expose_id", record.ExposeID),
 		attribute.String("fluid.model_id", cmp.Or(record.ModelID, "<unbound>")),
 		attribute.String("fluid.use_case", cmp.Or(record.UseCase, "<unset>")),

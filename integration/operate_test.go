@@ -54,6 +54,23 @@ func TestATraceGoesThroughLimiterEngineAndLedger(t *testing.T) {
 	testkit.WantContains(t, g.Log(), `"request_id":"`+s.calls()[0].RequestID+`"`)
 }
 
+func TestTelemetryHoldsNoMadeUpNameAndLogsNoKey(t *testing.T) {
+	t.Parallel()
+	var spans syncBuffer
+	collector := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(&spans, r.Body)
+		http.Error(w, "no such key as\nCANARY-KEY", http.StatusForbidden)
+	}))
+	defer collector.Close()
+	s := newSite(t, map[string]string{"OTEL_EXPORTER_OTLP_ENDPOINT": collector.URL + "/CANARY-KEY"})
+	g := testkit.Must(s.Serve(s.ordersContract(inCSV, ""), "--log-level", "debug"))(t)
+	testkit.Must(servers.Send(http.DefaultClient, http.MethodPost, g.URL, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"CANARY"}}`, nil))(t)
+	g.Stop(syscall.SIGTERM)
+	testkit.WantContains(t, spans.String(), "fluid.mcp.call_tool")
+	testkit.WantContains(t, g.Log(), "cannot export telemetry", collector.URL, "403 Forbidden")
+	testkit.WantAbsent(t, spans.String()+g.Log(), "CANARY")
+}
+
 func TestBuiltInTLSTakesUpARenewedCertificate(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
