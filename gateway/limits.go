@@ -230,16 +230,12 @@ func (c *Call) charge(ctx context.Context) error {
 		return nil
 	}
 	end := c.stage(ctx, "sluice.limiter.charge")
-	verdict, err := c.gateway.Limiter.Charge(ctx, c.id, charges)
+	verdict, err := c.gateway.Limiter.Charge(ctx, charges)
 	end(err)
-	c.charges, c.charged = charges, verdict
 	if refusal := chargeRefusal(charges, verdict, err); refusal != nil {
-		if err != nil {
-			c.refund(ctx) // the charge may have landed
-		}
-		c.charges = nil
 		return refusal
 	}
+	c.charges, c.charged = charges, verdict
 	return nil
 }
 

@@ -57,15 +57,15 @@ func (s *stage) Report(_ context.Context, _ limiter.Breaker, _ limiter.Verdict, 
 	return s.do([]string{"unknown", "healthy", "outage"}[o])
 }
 
-func (s *stage) Charge(context.Context, string, []limiter.Charge) (limiter.Verdict, error) {
+func (s *stage) Charge(context.Context, []limiter.Charge) (limiter.Verdict, error) {
 	return s.step("charge")
 }
 
-func (s *stage) Confirm(context.Context, string, []limiter.Charge, limiter.Verdict) (limiter.Verdict, error) {
+func (s *stage) Confirm(context.Context, []limiter.Charge, limiter.Verdict) (limiter.Verdict, error) {
 	return s.step("confirm")
 }
 
-func (s *stage) Refund(context.Context, string, []limiter.Charge) error {
+func (s *stage) Refund(context.Context, []limiter.Charge, limiter.Verdict) error {
 	return s.do("refund")
 }
 
@@ -141,24 +141,24 @@ func TestEachStageStopsThoseAfterIt(t *testing.T) {
 		steps string
 		code  Code
 	}{
-		"an answer":                  {&stage{}, "good", untilRun + "healthy charge record confirm", ""},
-		"the rate is used up":        {&stage{refuses: "rate"}, "good", "rate record", RateLimitExceeded},
-		"the limiter is down":        {&stage{fails: "rate"}, "good", "rate record", LimiterUnavailable},
-		"a denial hides a bad plan":  {&stage{fails: "plan"}, "bad", "rate plan record", AgentPolicyDenied},
-		"a suspension":               {&stage{}, "runaway", "rate plan record", AgentPolicyDenied},
-		"the breaker is open":        {&stage{refuses: "check"}, "good", "rate plan check record", CircuitOpen},
-		"an outage":                  {&stage{run: returning("", drivers.ErrClosed)}, "good", untilRun + "outage record", EngineUnavailable},
-		"a slow query":               {&stage{run: returning("", drivers.ErrTimeout)}, "good", untilRun + "unknown record", QueryTimeout},
-		"a bad query":                {&stage{run: returning("", drivers.ErrNotSelect)}, "good", untilRun + "healthy record", QueryValidationError},
-		"an error of no known type":  {&stage{fails: "run"}, "good", untilRun + "unknown record", InternalError},
-		"a panic":                    {&stage{run: func() (Answer, error) { panic(secretText) }}, "good", untilRun + "unknown record", InternalError},
-		"an answer at the cap":       {&stage{run: returning(strings.Repeat("x", 403), nil)}, "good", untilRun + "healthy charge record confirm", ""},
-		"an answer past it":          {&stage{run: returning(strings.Repeat("data", 101), nil)}, "good", untilRun + "healthy record", TokenBudgetExceeded},
-		"the budget is spent":        {&stage{refuses: "charge"}, "good", untilRun + "healthy charge record", TokenBudgetExceeded},
-		"a charge may have landed":   {&stage{fails: "charge"}, "good", untilRun + "healthy charge refund record", LimiterUnavailable},
-		"the ledger is down":         {&stage{fails: "record"}, "good", untilRun + "healthy charge record refund", AuditUnavailable},
-		"a rebuilt budget is spent":  {&stage{refuses: "confirm"}, "good", untilRun + "healthy charge record confirm withheld", TokenBudgetExceeded},
-		"a charge cannot be checked": {&stage{fails: "confirm"}, "good", untilRun + "healthy charge record confirm withheld", LimiterUnavailable},
+		"an answer":                    {&stage{}, "good", untilRun + "healthy charge record confirm", ""},
+		"the rate is used up":          {&stage{refuses: "rate"}, "good", "rate record", RateLimitExceeded},
+		"the limiter is down":          {&stage{fails: "rate"}, "good", "rate record", LimiterUnavailable},
+		"a denial hides a bad plan":    {&stage{fails: "plan"}, "bad", "rate plan record", AgentPolicyDenied},
+		"a suspension":                 {&stage{}, "runaway", "rate plan record", AgentPolicyDenied},
+		"the breaker is open":          {&stage{refuses: "check"}, "good", "rate plan check record", CircuitOpen},
+		"an outage":                    {&stage{run: returning("", drivers.ErrClosed)}, "good", untilRun + "outage record", EngineUnavailable},
+		"a slow query":                 {&stage{run: returning("", drivers.ErrTimeout)}, "good", untilRun + "unknown record", QueryTimeout},
+		"a bad query":                  {&stage{run: returning("", drivers.ErrNotSelect)}, "good", untilRun + "healthy record", QueryValidationError},
+		"an error of no known type":    {&stage{fails: "run"}, "good", untilRun + "unknown record", InternalError},
+		"a panic":                      {&stage{run: func() (Answer, error) { panic(secretText) }}, "good", untilRun + "unknown record", InternalError},
+		"an answer at the cap":         {&stage{run: returning(strings.Repeat("x", 403), nil)}, "good", untilRun + "healthy charge record confirm", ""},
+		"an answer past it":            {&stage{run: returning(strings.Repeat("data", 101), nil)}, "good", untilRun + "healthy record", TokenBudgetExceeded},
+		"the budget is spent":          {&stage{refuses: "charge"}, "good", untilRun + "healthy charge record", TokenBudgetExceeded},
+		"a charge is not acknowledged": {&stage{fails: "charge"}, "good", untilRun + "healthy charge record", LimiterUnavailable},
+		"the ledger is down":           {&stage{fails: "record"}, "good", untilRun + "healthy charge record refund", AuditUnavailable},
+		"a rebuilt budget is spent":    {&stage{refuses: "confirm"}, "good", untilRun + "healthy charge record confirm withheld", TokenBudgetExceeded},
+		"a charge cannot be checked":   {&stage{fails: "confirm"}, "good", untilRun + "healthy charge record confirm withheld", LimiterUnavailable},
 	} {
 		t.Run(name, func(t *testing.T) {
 			result := read(t.Context(), c.stage.gateway(t), c.model)

@@ -129,7 +129,7 @@ func (c *Call) commit(ctx context.Context, record *ledger.Access, refusal *Refus
 	if refusal != nil || len(c.charges) == 0 {
 		return refusal
 	}
-	verdict, err := g.Limiter.Confirm(ctx, c.id, c.charges, c.charged)
+	verdict, err := g.Limiter.Confirm(ctx, c.charges, c.charged)
 	if refusal = chargeRefusal(c.charges, verdict, err); refusal != nil {
 		if err := g.Ledger.Withheld(ctx, c.id, string(refusal.Code)); err != nil {
 			g.Log.Error("cannot record that an answer was withheld", "request_id", c.id, "error", err)
@@ -141,7 +141,7 @@ func (c *Call) commit(ctx context.Context, record *ledger.Access, refusal *Refus
 // refund is best effort: when it fails the budget errs on the safe side.
 func (c *Call) refund(ctx context.Context) {
 	if len(c.charges) > 0 {
-		_ = c.gateway.Limiter.Refund(ctx, c.id, c.charges)
+		_ = c.gateway.Limiter.Refund(ctx, c.charges, c.charged)
 	}
 }
 

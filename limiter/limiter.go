@@ -21,17 +21,16 @@ type Limiter interface {
 	Check(ctx context.Context, breaker Breaker, budgets []Budget, need int64) (Verdict, error)
 	// Report tells a breaker how a call that Check admitted went.
 	Report(ctx context.Context, breaker Breaker, admitted Verdict, outcome Outcome) error
-	// Charge spends on every budget, or on none if one would be exceeded. A
-	// repeat with the same id charges nothing and gets the same verdict.
-	Charge(ctx context.Context, id string, charges []Charge) (Verdict, error)
+	// Charge spends on every budget, or on none if one would be exceeded. One
+	// that returns an error may have taken effect, and cannot be refunded.
+	Charge(ctx context.Context, charges []Charge) (Verdict, error)
 	// Confirm is called once a charged call's record is in the ledger, before its
 	// answer leaves. If the state was rebuilt since the charge, the rebuild may
 	// have missed that record, so the charge is made again and may be refused.
-	Confirm(ctx context.Context, id string, charges []Charge, charged Verdict) (Verdict, error)
-	// Refund gives back a charge whose answer never left. It goes by the id, so it
-	// also undoes a Charge that took effect but returned an error. Ids are kept
-	// for a short while only: a late repeat is charged, and a late refund is lost.
-	Refund(ctx context.Context, id string, charges []Charge) error
+	Confirm(ctx context.Context, charges []Charge, charged Verdict) (Verdict, error)
+	// Refund gives back a charge whose answer never left. It is called at most
+	// once, in place of Confirm.
+	Refund(ctx context.Context, charges []Charge, charged Verdict) error
 	// Peek returns the level of each rate, then of each budget. It counts nothing.
 	Peek(ctx context.Context, rates []Rate, budgets []Budget) ([]Level, error)
 }
@@ -97,9 +96,16 @@ type Verdict struct {
 	// Used is what the budget that refused has spent in the window.
 	Used int64
 	// Probe is true when Check admitted the one call that may close a breaker.
-	Probe bool
-	// Epoch identifies the state that a charge was made in.
+	Probe   bool
+	Receipt Receipt
+}
+
+// Receipt is what a limiter needs to confirm or refund a charge, in its own terms.
+// The call carries it, so that the limiter keeps nothing for each call.
+type Receipt struct {
+	// Epoch identifies the state that the charge was made in, and At is when.
 	Epoch string
+	At    int64
 }
 
 // Spend is an amount that the ledger shows was spent at or before a time.

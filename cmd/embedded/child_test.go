@@ -42,7 +42,7 @@ func TestMain(m *testing.M) {
 func call(n *Node, limit int64) (string, error) {
 	ctx, id := context.Background(), rand.Text()
 	charges := []limiter.Charge{{Budget: limiter.Budget{Key: "orders", Limit: limit}, Tokens: callTokens}}
-	verdict, err := n.Limiter().Charge(ctx, id, charges)
+	verdict, err := n.Limiter().Charge(ctx, charges)
 	if err != nil || !verdict.Admitted {
 		return "", err
 	}
@@ -50,7 +50,7 @@ func call(n *Node, limit int64) (string, error) {
 	if err := n.Ledger().Access(ctx, &record); err != nil {
 		return "", err
 	}
-	if verdict, err = n.Limiter().Confirm(ctx, id, charges, verdict); err != nil {
+	if verdict, err = n.Limiter().Confirm(ctx, charges, verdict); err != nil {
 		return "", err
 	}
 	if !verdict.Admitted {

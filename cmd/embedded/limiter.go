@@ -55,21 +55,21 @@ func (s sharedLimiter) Report(ctx context.Context, breaker limiter.Breaker, admi
 	return err
 }
 
-func (s sharedLimiter) Charge(ctx context.Context, id string, charges []limiter.Charge) (limiter.Verdict, error) {
+func (s sharedLimiter) Charge(ctx context.Context, charges []limiter.Charge) (limiter.Verdict, error) {
 	return s.ask(ctx, func(ctx context.Context, l limiter.Limiter) (limiter.Verdict, error) {
-		return l.Charge(ctx, id, charges)
+		return l.Charge(ctx, charges)
 	})
 }
 
-func (s sharedLimiter) Confirm(ctx context.Context, id string, charges []limiter.Charge, charged limiter.Verdict) (limiter.Verdict, error) {
+func (s sharedLimiter) Confirm(ctx context.Context, charges []limiter.Charge, charged limiter.Verdict) (limiter.Verdict, error) {
 	return s.ask(ctx, func(ctx context.Context, l limiter.Limiter) (limiter.Verdict, error) {
-		return l.Confirm(ctx, id, charges, charged)
+		return l.Confirm(ctx, charges, charged)
 	})
 }
 
-func (s sharedLimiter) Refund(ctx context.Context, id string, charges []limiter.Charge) error {
+func (s sharedLimiter) Refund(ctx context.Context, charges []limiter.Charge, charged limiter.Verdict) error {
 	_, err := s.ask(ctx, func(ctx context.Context, l limiter.Limiter) (limiter.Verdict, error) {
-		return limiter.Verdict{}, l.Refund(ctx, id, charges)
+		return limiter.Verdict{}, l.Refund(ctx, charges, charged)
 	})
 	return err
 }

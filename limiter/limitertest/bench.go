@@ -3,11 +3,9 @@ package limitertest
 import (
 	"context"
 	"fmt"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/sluice/sluice/limiter"
 )
@@ -19,7 +17,7 @@ var (
 )
 
 // Call makes the five calls of one gateway call, under limits that it never reaches.
-func Call(ctx context.Context, l limiter.Limiter, id string) error {
+func Call(ctx context.Context, l limiter.Limiter) error {
 	if verdict, err := l.Take(ctx, ampleRates); !verdict.Admitted {
 		return notAdmitted(verdict, err)
 	}
@@ -30,10 +28,10 @@ func Call(ctx context.Context, l limiter.Limiter, id string) error {
 	if err := l.Report(ctx, engine, verdict, limiter.Healthy); err != nil {
 		return err
 	}
-	if verdict, err = l.Charge(ctx, id, ampleCharges); !verdict.Admitted {
+	if verdict, err = l.Charge(ctx, ampleCharges); !verdict.Admitted {
 		return notAdmitted(verdict, err)
 	}
-	if verdict, err = l.Confirm(ctx, id, ampleCharges, verdict); !verdict.Admitted {
+	if verdict, err = l.Confirm(ctx, ampleCharges, verdict); !verdict.Admitted {
 		return notAdmitted(verdict, err)
 	}
 	return nil
@@ -48,18 +46,17 @@ func notAdmitted(verdict limiter.Verdict, err error) error {
 
 // Benchmark measures Call, made by some callers at once.
 func Benchmark(b *testing.B, l limiter.Limiter, callers int) {
-	if err := Call(b.Context(), l, "first"); err != nil {
+	if err := Call(b.Context(), l); err != nil {
 		b.Fatal(err)
 	}
 	var next atomic.Int64
 	var running sync.WaitGroup
-	firstID := time.Now().UnixNano()
 	b.ReportAllocs()
 	b.ResetTimer()
 	for range callers {
 		running.Go(func() {
-			for i := next.Add(1); i <= int64(b.N); i = next.Add(1) {
-				if err := Call(b.Context(), l, strconv.FormatInt(firstID+i, 36)); err != nil {
+			for next.Add(1) <= int64(b.N) {
+				if err := Call(b.Context(), l); err != nil {
 					b.Error(err)
 					return
 				}

@@ -103,7 +103,7 @@ var breakerTests = map[string]func(*world){
 		w.want(w.check(engine), probe)
 	},
 	"a caller whom a budget refuses is not the probe": func(w *world) {
-		w.charge("1", spend(orders, 100))
+		w.charge(spend(orders, 100))
 		w.trip()
 		w.want(w.check(engine, orders), openFor(engine.Cooldown))
 		w.advance(time.Hour)

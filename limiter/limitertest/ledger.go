@@ -2,7 +2,6 @@ package limitertest
 
 import (
 	"context"
-	"crypto/rand"
 	"slices"
 	"sync"
 	"time"
@@ -45,12 +44,11 @@ func (l *Ledger) Record(at time.Time, charges ...limiter.Charge) {
 // Deliver does what a gateway does with an answer: it charges, records after a
 // delay, and confirms. The answer may leave if the verdict admits.
 func (l *Ledger) Deliver(ctx context.Context, to limiter.Limiter, at time.Time, delay time.Duration, charges ...limiter.Charge) (limiter.Verdict, error) {
-	id := rand.Text()
-	charged, err := to.Charge(ctx, id, charges)
+	charged, err := to.Charge(ctx, charges)
 	if err != nil || !charged.Admitted {
 		return charged, err
 	}
 	time.Sleep(delay)
 	l.Record(at, charges...)
-	return to.Confirm(ctx, id, charges, charged)
+	return to.Confirm(ctx, charges, charged)
 }

@@ -83,10 +83,10 @@ func (w *world) must(verdict limiter.Verdict, err error) limiter.Verdict {
 
 var admitted = limiter.Verdict{Admitted: true}
 
-// want compares all but the epoch, whose text is each limiter's own.
+// want compares all but the receipt, which is each limiter's own.
 func (w *world) want(got, want limiter.Verdict) {
 	w.Helper()
-	if got.Epoch, want.Epoch = "", ""; got != want {
+	if got.Receipt = want.Receipt; got != want {
 		w.Fatalf("got %+v, want %+v", got, want)
 	}
 }

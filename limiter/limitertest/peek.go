@@ -23,7 +23,7 @@ var peekTests = map[string]func(*world){
 			w.take(rates[1])
 			w.advance(10 * time.Second)
 		}
-		w.charge("first", spend(orders, 30))
+		w.charge(spend(orders, 30))
 		for range 3 {
 			w.wantLevels(rates, budgets,
 				limiter.Level{}, limiter.Level{Used: 2, SomeFreed: 40 * time.Second, AllFreed: 50 * time.Second},
@@ -31,21 +31,20 @@ var peekTests = map[string]func(*world){
 		}
 		w.want(w.take(rates...), admitted)
 		w.advance(time.Hour)
-		w.charge("second", spend(orders, 70))
+		w.charge(spend(orders, 70))
 		w.wantLevels(rates[1:], budgets[:1], limiter.Level{}, limiter.Level{Used: 100, SomeFreed: day - time.Hour, AllFreed: day})
 		w.wantLevels(nil, nil)
 	},
 	"a peek passes over what was refunded": func(w *world) {
 		charges := []limiter.Charge{spend(orders, 30)}
-		w.charge("first", charges...)
-		w.ok(w.Limiter.Refund(w.Context(), "first", charges))
+		w.refund(w.charge(charges...), charges...)
 		w.wantLevels(nil, []limiter.Budget{orders}, limiter.Level{})
 		w.advance(time.Hour)
-		w.charge("second", spend(orders, 5))
+		w.charge(spend(orders, 5))
 		w.wantLevels(nil, []limiter.Budget{orders}, limiter.Level{Used: 5, SomeFreed: day, AllFreed: day})
 	},
 	"a peek at a lost budget reads the ledger": func(w *world) {
-		w.charge("first", spend(orders, 30))
+		w.charge(spend(orders, 30))
 		w.ledger.Record(w.now, spend(orders, 30))
 		w.advance(time.Hour)
 		w.lose()

@@ -18,8 +18,8 @@ var rebuildTests = map[string]func(*world){
 		w.ledger.Record(w.now.Add(time.Hour), spend(orders, 5)) // the end of an hour's total
 		w.ledger.Record(w.now.Add(-day), spend(orders, 1000))
 		w.ledger.Record(w.now.Add(-day+time.Minute*30), spend(orders, 70))
-		w.want(w.charge("1", spend(orders, 6)), limiter.Verdict{Key: "orders", Used: 95, RetryAfter: 30 * time.Minute})
-		w.want(w.charge("2", spend(orders, 100)), limiter.Verdict{Key: "orders", Used: 95, RetryAfter: day})
+		w.want(w.charge(spend(orders, 6)), limiter.Verdict{Key: "orders", Used: 95, RetryAfter: 30 * time.Minute})
+		w.want(w.charge(spend(orders, 100)), limiter.Verdict{Key: "orders", Used: 95, RetryAfter: day})
 	},
 	"a history above the limit refuses": func(w *world) {
 		w.ledger.Record(w.now, spend(orders, 150))
@@ -49,7 +49,7 @@ var rebuildTests = map[string]func(*world){
 			}
 			return errors.New("no ledger")
 		}
-		verdict, err := w.Limiter.Charge(w.Context(), "1", []limiter.Charge{spend(orders, 5)})
+		verdict, err := w.Limiter.Charge(w.Context(), []limiter.Charge{spend(orders, 5)})
 		if err == nil || !strings.Contains(err.Error(), "no ledger") || verdict.Admitted {
 			w.Fatalf("Charge: %+v, %v", verdict, err)
 		}
@@ -57,7 +57,7 @@ var rebuildTests = map[string]func(*world){
 			w.Fatalf("Check: %+v, %v", verdict, err)
 		}
 		healed.Store(true)
-		w.want(w.charge("1", spend(orders, 5)), admitted)
+		w.want(w.charge(spend(orders, 5)), admitted)
 		w.wantUsed(orders, 95)
 	},
 	"a slow history holds up no other key, and a caller can leave it": func(w *world) {
@@ -76,40 +76,38 @@ var rebuildTests = map[string]func(*world){
 			left <- err
 		}()
 		<-reading
-		w.want(w.charge("1", spend(people, 1)), admitted)
+		w.want(w.charge(spend(people, 1)), admitted)
 		w.want(w.take(perMinute("a", 1)), admitted)
 		leave()
 		if err := <-left; !errors.Is(err, context.Canceled) {
 			w.Errorf("the caller who left got %v", err)
 		}
 		close(finish)
-		w.want(w.charge("2", spend(orders, 1)), admitted)
+		w.want(w.charge(spend(orders, 1)), admitted)
 	},
 	"a charge that a rebuild missed is made again, once": func(w *world) {
-		charged := w.charge("1", spend(orders, 60))
+		charged := w.charge(spend(orders, 60))
 		w.lose()
 		w.wantUsed(orders, 0)
 		w.ledger.Record(w.now, spend(orders, 60))
 		for range 2 {
-			confirmed := w.confirm("1", charged, spend(orders, 60))
-			if !confirmed.Admitted || confirmed.Epoch == charged.Epoch {
-				w.Fatalf("charged %+v, confirmed %+v", charged, confirmed)
-			}
+			charged = w.confirm(charged, spend(orders, 60))
+			w.want(charged, admitted)
 			w.wantUsed(orders, 60)
 		}
 	},
 	"a charge that a rebuild missed can be refused": func(w *world) {
-		charged := w.charge("1", spend(orders, 60))
+		charged := w.charge(spend(orders, 60))
 		w.lose()
-		w.want(w.charge("2", spend(orders, 60)), admitted)
+		w.want(w.charge(spend(orders, 60)), admitted)
 		w.ledger.Record(w.now, spend(orders, 60))
-		w.want(w.confirm("1", charged, spend(orders, 60)), limiter.Verdict{Key: "orders", Used: 60, RetryAfter: day})
+		w.want(w.confirm(charged, spend(orders, 60)), limiter.Verdict{Key: "orders", Used: 60, RetryAfter: day})
 	},
 	"a charge that a rebuild missed is not refunded from another": func(w *world) {
-		w.charge("1", spend(orders, 60))
+		charged := w.charge(spend(orders, 60))
 		w.lose()
-		w.charge("2", spend(orders, 70))
-		w.refund("1", spend(orders, 60))
+		w.charge(spend(orders, 70))
+		w.refund(charged, spend(orders, 60))
 		w.wantUsed(orders, 70)
 	},
 	"calls in flight do not slip through rebuilds": (*world).interleaveLosses,
@@ -119,7 +117,6 @@ var rebuildTests = map[string]func(*world){
 // order, and loses the state three times while the budget fills.
 func (w *world) interleaveLosses() {
 	type call struct {
-		id       string
 		charge   limiter.Charge
 		charged  limiter.Verdict
 		recorded bool
@@ -136,13 +133,13 @@ func (w *world) interleaveLosses() {
 			}
 			switch c := &calls[random.IntN(len(calls))]; {
 			case !c.charged.Admitted:
-				*c = call{id: budget.Key + "/" + strconv.Itoa(step), charge: spend(budget, 1+random.Int64N(20))}
-				c.charged = w.charge(c.id, c.charge)
+				*c = call{charge: spend(budget, 1+random.Int64N(20))}
+				c.charged = w.charge(c.charge)
 			case !c.recorded:
 				w.ledger.Record(w.now, c.charge)
 				c.recorded = true
 			default:
-				if w.confirm(c.id, c.charged, c.charge).Admitted {
+				if w.confirm(c.charged, c.charge).Admitted {
 					delivered += c.charge.Tokens
 				}
 				*c = call{}

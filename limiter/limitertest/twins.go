@@ -2,7 +2,6 @@ package limitertest
 
 import (
 	"math/rand/v2"
-	"strconv"
 	"testing"
 	"time"
 
@@ -45,10 +44,9 @@ func (w *world) wander(seed uint64, pace time.Duration) []limiter.Verdict {
 		case choice < 3:
 			verdict = w.take(rates[:1+random.IntN(len(rates))]...)
 		case choice < 5:
-			id := strconv.Itoa(step)
 			charges := []limiter.Charge{spend(orders, random.Int64N(9)), spend(people, random.Int64N(9))}[random.IntN(2):]
-			verdict = w.charge(id, charges...)
-			refund = func() { w.refund(id, charges...) }
+			verdict = w.charge(charges...)
+			refund = func() { w.refund(verdict, charges...); refund = nil }
 		case choice == 5 && refund != nil:
 			refund()
 		case choice < 8 && report != nil:
@@ -60,7 +58,7 @@ func (w *world) wander(seed uint64, pace time.Duration) []limiter.Verdict {
 			}
 		}
 		verdicts = append(verdicts, verdict)
-		verdicts[step].Epoch = ""
+		verdicts[step].Receipt = limiter.Receipt{}
 	}
 	return verdicts
 }

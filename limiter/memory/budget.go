@@ -73,7 +73,7 @@ func (l *Limiter) weigh(longest *refusal, now int64, budget limiter.Budget, need
 }
 
 // Charge implements limiter.Limiter.
-func (l *Limiter) Charge(ctx context.Context, id string, charges []limiter.Charge) (limiter.Verdict, error) {
+func (l *Limiter) Charge(ctx context.Context, charges []limiter.Charge) (limiter.Verdict, error) {
 	if err := limiter.Validate(charges); err != nil {
 		return limiter.Verdict{}, err
 	}
@@ -85,50 +85,39 @@ func (l *Limiter) Charge(ctx context.Context, id string, charges []limiter.Charg
 		return limiter.Verdict{}, err
 	}
 	defer l.mu.Unlock()
-	r, repeat := l.receipts.get(id)
-	if !repeat {
-		r.at = now
-		for _, charge := range charges {
-			l.weigh(&r.refusal, now, charge.Budget, limiter.Total(charges, charge.Key))
-		}
-		if r.wait == 0 {
-			for _, charge := range charges {
-				l.budgets[charge.Key].spent.Add(now, charge.Tokens)
-			}
-		}
-		l.receipts.put(id, r)
+	var longest refusal
+	for _, charge := range charges {
+		l.weigh(&longest, now, charge.Budget, limiter.Total(charges, charge.Key))
 	}
-	verdict := r.verdict()
+	verdict := longest.verdict()
 	if verdict.Admitted {
-		verdict.Epoch = l.epoch
+		for _, charge := range charges {
+			l.budgets[charge.Key].spent.Add(now, charge.Tokens)
+		}
+		verdict.Receipt = limiter.Receipt{Epoch: l.epoch, At: now}
 	}
 	return verdict, nil
 }
 
 // Confirm implements limiter.Limiter. A Limiter never loses its state, so only
 // a charge that another one made is made again.
-func (l *Limiter) Confirm(ctx context.Context, id string, charges []limiter.Charge, charged limiter.Verdict) (limiter.Verdict, error) {
-	if !charged.Admitted || charged.Epoch == l.epoch {
+func (l *Limiter) Confirm(ctx context.Context, charges []limiter.Charge, charged limiter.Verdict) (limiter.Verdict, error) {
+	if !charged.Admitted || charged.Receipt.Epoch == l.epoch {
 		return charged, nil
 	}
-	return l.Charge(ctx, id, charges)
+	return l.Charge(ctx, charges)
 }
 
 // Refund implements limiter.Limiter.
-func (l *Limiter) Refund(_ context.Context, id string, charges []limiter.Charge) error {
-	if err := limiter.Validate(charges); err != nil {
+func (l *Limiter) Refund(_ context.Context, charges []limiter.Charge, charged limiter.Verdict) error {
+	if err := limiter.Validate(charges); err != nil || charged.Receipt.Epoch != l.epoch {
 		return err
 	}
 	now := l.lock()
 	defer l.mu.Unlock()
-	r, ok := l.receipts.get(id)
-	if !ok || r.wait != 0 {
-		return nil
-	}
-	l.receipts.drop(id)
 	for _, charge := range charges {
 		if b := l.budgets[charge.Key]; b != nil {
-			b.spent.Remove(now, r.at, charge.Tokens)
+			b.spent.Remove(now, charged.Receipt.At, charge.Tokens)
 		}
 	}
 	return nil

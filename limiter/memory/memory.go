@@ -32,7 +32,6 @@ type Limiter struct {
 	rates    map[rateKey]*window.Window
 	budgets  map[string]*budget
 	breakers map[string]*breaker
-	receipts receipts
 }
 
 var _ limiter.Limiter = (*Limiter)(nil)

@@ -22,7 +22,7 @@ func TestIdleKeysAreDropped(t *testing.T) {
 	for i := range callers {
 		key := strconv.Itoa(i)
 		_, takeErr := l.Take(t.Context(), []limiter.Rate{{Key: key, Limit: 1, Window: time.Minute}})
-		_, chargeErr := l.Charge(t.Context(), key, []limiter.Charge{{Budget: limiter.Budget{Key: key, Limit: 1}, Tokens: 1}})
+		_, chargeErr := l.Charge(t.Context(), []limiter.Charge{{Budget: limiter.Budget{Key: key, Limit: 1}, Tokens: 1}})
 		breaker := limiter.Breaker{Key: key, Threshold: 1 + i%2, Window: time.Minute, Cooldown: time.Second}
 		if err := l.Report(t.Context(), breaker, limiter.Verdict{}, limiter.Outage); takeErr != nil || chargeErr != nil || err != nil {
 			t.Fatal(takeErr, chargeErr, err)
@@ -39,27 +39,12 @@ func TestIdleKeysAreDropped(t *testing.T) {
 	}
 }
 
-func TestReceiptsAreBounded(t *testing.T) {
-	var r receipts
-	for i := range 5 * receiptsKept {
-		r.put(strconv.Itoa(i), receipt{})
-		if _, ok := r.get(strconv.Itoa(max(0, i-receiptsKept))); !ok || len(r.newer)+len(r.older) > 2*receiptsKept {
-			t.Fatalf("after %d: kept %t, among %d", i, ok, len(r.newer)+len(r.older))
-		}
-	}
-}
-
 func TestSteadyCallsDoNotAllocate(t *testing.T) {
 	l := New(new(limitertest.Ledger).History, time.Now)
-	ids := make([]string, 1001)
-	for i := range ids {
-		ids[i] = strconv.Itoa(i)
-	}
-	allocations := testing.AllocsPerRun(len(ids)-1, func() {
-		if err := limitertest.Call(t.Context(), l, ids[0]); err != nil {
+	allocations := testing.AllocsPerRun(1000, func() {
+		if err := limitertest.Call(t.Context(), l); err != nil {
 			t.Fatal(err)
 		}
-		ids = ids[1:]
 	})
 	if allocations > 0 {
 		t.Fatalf("%v allocations for a call", allocations)

@@ -1,6 +1,6 @@
 -- Runs a batch of operations. wire.go describes the request and the reply.
 
-local OP, ITEM, ITEM_SIZE, RESULT, RESULT_SIZE = '<BI4dddI4', '<I4ddd', 28, '<BI4ddI4', 25
+local OP, ITEM, ITEM_SIZE, RESULT = '<BI4dddI4', '<I4ddd', 28, '<BI4ddI4'
 local ADMITTED, PROBE, REFUSED, BREAKER_OPEN, LOST = 1, 2, 3, 4, 5
 local DONE, IS_LOST = pack(RESULT, ADMITTED, 0, 0, 0, 0), pack(RESULT, LOST, 0, 0, 0, 0)
 local REPLICA_LIFE = 3000000
@@ -85,60 +85,31 @@ local function probeAbandoned(key)
   return DONE
 end
 
--- charged returns the epoch and the time in which a receipt says that an item was charged.
-local function charged(kept, i)
-  if kept and #kept == RESULT_SIZE + 16 * count then
-    local at = RESULT_SIZE + 8 * i - 7
-    return unpack('<d', kept, at), (unpack('<d', kept, at + 8 * count))
-  end
-end
-
-local function spend(key, kept)
-  local result, times = pack(RESULT, ADMITTED, 0, 0, 0, count), ''
+-- charge passes over the budgets that still hold the charge, so it also confirms one.
+local function charge()
+  if anyLost() then return IS_LOST end
+  local refused = refusal()
+  if refused then return refused end
+  local result = pack(RESULT, ADMITTED, 0, 0, 0, count)
   for i = 1, count do
-    local b, at = states[keys[i]], now
-    if b.epoch == epochs[i] then
-      at = select(2, charged(kept, i)) or 0
-    else
+    local b = states[keys[i]]
+    if b.epoch ~= epochs[i] then
       add(b, DAY, amounts[i])
       change(keys[i], b, DAY)
     end
-    result, times = result .. pack('<d', b.epoch), times .. pack('<d', at)
+    result = result .. pack('<d', b.epoch)
   end
-  change(key, {head = result .. times, life = 0}, MINUTE)
   return result
 end
 
-local function charge(key)
-  local kept = receipt(key)
-  if kept then return kept:sub(1, (#kept + RESULT_SIZE) / 2) end
-  if anyLost() then return IS_LOST end
-  local refused = refusal()
-  if not refused then return spend(key) end
-  change(key, {head = refused}, MINUTE)
-  return refused
-end
-
-local function confirm(key)
-  if anyLost() then return IS_LOST end
-  local kept = receipt(key)
+local function refund(_, at)
   for i = 1, count do
-    if charged(kept, i) == states[keys[i]].epoch then epochs[i] = states[keys[i]].epoch end
-  end
-  return refusal() or spend(key, kept)
-end
-
-local function refund(key)
-  local kept = receipt(key)
-  if not charged(kept, 1) then return DONE end
-  for i = 1, count do
-    local b, epoch, at = budget(keys[i]), charged(kept, i)
-    if b.epoch == epoch then
+    local b = budget(keys[i])
+    if b.epoch > 0 and b.epoch == epochs[i] then
       remove(b, DAY, at, amounts[i])
       change(keys[i], b, DAY)
     end
   end
-  change(key, {})
   return DONE
 end
 
@@ -198,7 +169,7 @@ local function peekRates() return peek(rate) end
 local function peekBudgets() return anyLost() and IS_LOST or peek(budget, DAY) end
 
 local operations = {
-  take, check, outage, probeFailed, probePassed, probeAbandoned, charge, confirm, refund,
+  take, check, outage, probeFailed, probePassed, probeAbandoned, charge, refund,
   claim, install, showBudget, showBreaker, heartbeat, peekRates, peekBudgets,
 }
 
@@ -207,7 +178,7 @@ local operations = {
 local last = stored[REPLY_KEY]
 if last and unpack('<d', last) >= sequence then return last end
 
-local reply, parts, at, size = {pack('<d', sequence)}, 1, firstOp, #request
+local reply, parts, at, size = {pack('<dd', sequence, now)}, 1, firstOp, #request
 while at <= size do
   local kind, key, a, b, c
   kind, key, a, b, c, count, at = unpack(OP, request, at)

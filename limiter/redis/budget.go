@@ -2,8 +2,8 @@ package redis
 
 import (
 	"context"
-	"encoding/hex"
 	"errors"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -21,61 +21,46 @@ func budgetItem(budget limiter.Budget, tokens int64) item {
 	return item{key: key{space: budgetSpace, name: budget.Key}, limit: float64(budget.Limit), amount: float64(tokens)}
 }
 
-func chargeOp(kind kind, id string, charges []limiter.Charge) (*op, error) {
-	o := &op{kind: kind, key: key{space: receiptSpace, name: id}, items: make([]item, 0, len(charges))}
+// chargeItems has each budget once, with the epoch that a receipt says it was charged in.
+// Redis can lose one budget and keep the others, so a receipt has an epoch for each.
+// One that is not of these charges leaves them with none, so that they are charged again.
+func chargeItems(items []item, charges []limiter.Charge, receipt limiter.Receipt) []item {
 	for _, charge := range charges {
-		o.include(budgetItem(charge.Budget, limiter.Total(charges, charge.Key)))
+		items = include(items, budgetItem(charge.Budget, limiter.Total(charges, charge.Key)))
 	}
-	return o, limiter.Validate(charges)
-}
-
-// formatEpochs makes a Verdict's Epoch. It has a part for each budget, since
-// Redis can lose one and keep the others.
-func formatEpochs(epochs string) string { return hex.EncodeToString([]byte(epochs)) }
-
-// setEpochs gives the items the epochs that they were charged in. Text that is
-// not from formatEpochs leaves them with none, so that they are charged again.
-func (o *op) setEpochs(text string) {
-	if epochs, err := hex.DecodeString(text); err == nil && len(epochs) == numberSize*len(o.items) {
-		for i := range o.items {
-			o.items[i].epoch = number(string(epochs[numberSize*i:]))
+	if len(receipt.Epoch) == numberSize*len(items) {
+		for i := range items {
+			items[i].epoch = number(receipt.Epoch[numberSize*i:])
 		}
 	}
+	return items
 }
 
 // Charge implements limiter.Limiter.
-func (l *Limiter) Charge(ctx context.Context, id string, charges []limiter.Charge) (limiter.Verdict, error) {
-	if len(charges) == 0 {
-		return limiter.Verdict{Admitted: true}, nil
+func (l *Limiter) Charge(ctx context.Context, charges []limiter.Charge) (limiter.Verdict, error) {
+	if err := limiter.Validate(charges); err != nil || len(charges) == 0 {
+		return limiter.Verdict{Admitted: err == nil}, err
 	}
-	charge, err := chargeOp(opCharge, id, charges)
-	if err != nil {
-		return limiter.Verdict{}, err
-	}
-	return l.decide(ctx, charge)
+	return l.decide(ctx, &op{kind: opCharge, items: chargeItems(nil, charges, limiter.Receipt{})})
 }
 
 // Confirm implements limiter.Limiter. Soon after a reply it needs no round trip.
-func (l *Limiter) Confirm(ctx context.Context, id string, charges []limiter.Charge, charged limiter.Verdict) (limiter.Verdict, error) {
-	if !charged.Admitted || len(charges) == 0 {
-		return charged, nil
-	}
-	confirm, err := chargeOp(opConfirm, id, charges)
-	if err != nil {
+func (l *Limiter) Confirm(ctx context.Context, charges []limiter.Charge, charged limiter.Verdict) (limiter.Verdict, error) {
+	if err := limiter.Validate(charges); err != nil {
 		return limiter.Verdict{}, err
 	}
-	confirm.setEpochs(charged.Epoch)
-	if l.link.view.Load().confirms(confirm.items) {
+	items := chargeItems(make([]item, 0, 4), charges, charged.Receipt)
+	if !charged.Admitted || len(items) == 0 || l.link.view.Load().confirms(items) {
 		return charged, nil
 	}
-	return l.decide(ctx, confirm)
+	return l.decide(ctx, &op{kind: opCharge, items: slices.Clone(items)})
 }
 
 // Refund implements limiter.Limiter.
-func (l *Limiter) Refund(ctx context.Context, id string, charges []limiter.Charge) error {
-	refund, err := chargeOp(opRefund, id, charges)
-	if err == nil && len(charges) > 0 {
-		_, err = l.link.do(ctx, refund)
+func (l *Limiter) Refund(ctx context.Context, charges []limiter.Charge, charged limiter.Verdict) error {
+	err := limiter.Validate(charges)
+	if err == nil && charged.Receipt.Epoch != "" {
+		_, err = l.link.do(ctx, &op{kind: opRefund, args: [3]float64{float64(charged.Receipt.At)}, items: chargeItems(nil, charges, charged.Receipt)})
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/integration/servers"
+	"github.com/sluice/sluice/limiter"
 )
 
 // These URLs are only parsed.
@@ -83,8 +84,11 @@ func TestDocumentedPermissionsSuffice(t *testing.T) {
 	f := newFleet(t, "user "+rule)
 	l := f.start(Config{URL: "redis://sluice@" + servers.Address(f.server.Port) + "/2", Password: "PASSWORD"})
 	f.call(l)
-	f.must(l.Charge(t.Context(), "1", spend(1)))
-	f.ok(l.Refund(t.Context(), "1", spend(1)))
+	f.ok(l.Refund(t.Context(), spend(1), f.must(l.Charge(t.Context(), spend(1)))))
+	for range engine.Threshold {
+		f.ok(l.Report(t.Context(), engine, limiter.Verdict{Admitted: true}, limiter.Outage))
+	}
+	f.ok(l.Report(t.Context(), engine, limiter.Verdict{Admitted: true, Probe: true}, limiter.Healthy))
 }
 
 func TestTLS(t *testing.T) {

@@ -1,7 +1,6 @@
 package redis
 
 import (
-	"crypto/rand"
 	"errors"
 	"strings"
 	"sync"
@@ -110,6 +109,9 @@ func TestLostRepliesCountNothingTwice(t *testing.T) {
 		p.dropNext()
 		f.deliver(l, 10)
 	}
+	charged := f.must(l.Charge(t.Context(), spend(10)))
+	p.dropNext()
+	f.ok(l.Refund(t.Context(), spend(10), charged))
 	f.wantUsed(l, 60)
 	p.dropNext()
 	f.ok(l.Report(t.Context(), engine, limiter.Verdict{Admitted: true}, limiter.Outage))
@@ -118,34 +120,15 @@ func TestLostRepliesCountNothingTwice(t *testing.T) {
 	}
 }
 
-func TestChargeThatFailedCanBeRepeatedOrRefunded(t *testing.T) {
-	f := newFleet(t)
-	p := f.proxy()
-	l, other := f.joinAt(p.url), f.join()
-	f.wantUsed(other, 0)
-	f.await("a charge that Redis made but could not acknowledge", func() bool {
-		p.onReply.Store(nil)
-		f.awaitUp(l)
-		p.intercept(func() bool { return false })
-		if _, err := l.Charge(t.Context(), "1", spend(10)); !errors.Is(err, ErrUnavailable) {
-			t.Fatalf("got %v", err)
-		}
-		return f.used(other, orders) == 10
-	})
-	f.must(other.Charge(t.Context(), "1", spend(10)))
-	f.wantUsed(other, 10)
-	f.ok(other.Refund(t.Context(), "1", spend(10)))
-	f.wantUsed(other, 0)
-}
-
 func TestEveryKeyExpires(t *testing.T) {
 	f := newFleet(t)
 	l := f.join()
 	f.call(l)
+	f.call(l)
 	f.ok(l.Report(t.Context(), engine, limiter.Verdict{Admitted: true}, limiter.Outage))
 	keys := strings.Fields(strings.Trim(f.do("KEYS", "*"), "[]"))
-	if len(keys) != 7 {
-		t.Fatalf("want a key of each of the seven kinds, got %q", keys)
+	if len(keys) != 6 {
+		t.Fatalf("want one key of each of the six kinds, got %q", keys)
 	}
 	for _, key := range keys {
 		if life := f.do("TTL", key); strings.HasPrefix(life, "-") || !strings.HasPrefix(key, keyPrefix) {
@@ -158,7 +141,7 @@ func TestWithoutRedis(t *testing.T) {
 	f := newFleet(t)
 	l, _, _ := f.join(), f.join(), f.join()
 	f.deliver(l, 10)
-	charged := f.must(l.Charge(t.Context(), "1", spend(10)))
+	charged := f.must(l.Charge(t.Context(), spend(10)))
 	f.await("three replicas", func() bool { return l.link.replicas.Load() == 3 })
 	f.server.Stop()
 
@@ -170,8 +153,8 @@ func TestWithoutRedis(t *testing.T) {
 	}
 	for name, call := range map[string]func() (limiter.Verdict, error){
 		"Check":   func() (limiter.Verdict, error) { return l.Check(t.Context(), engine, []limiter.Budget{orders}, 1) },
-		"Charge":  func() (limiter.Verdict, error) { return l.Charge(t.Context(), "2", spend(1)) },
-		"Confirm": func() (limiter.Verdict, error) { return l.Confirm(t.Context(), "1", spend(10), charged) },
+		"Charge":  func() (limiter.Verdict, error) { return l.Charge(t.Context(), spend(1)) },
+		"Confirm": func() (limiter.Verdict, error) { return l.Confirm(t.Context(), spend(10), charged) },
 		"Ping":    func() (limiter.Verdict, error) { return limiter.Verdict{}, l.Ping(t.Context()) },
 	} {
 		if verdict, err := call(); !errors.Is(err, ErrUnavailable) || verdict.Admitted {
@@ -200,7 +183,7 @@ func TestOnlyTheFirstCallsWaitForASilentRedis(t *testing.T) {
 	healed := make(chan struct{})
 	p.intercept(func() bool { <-healed; return true })
 	for range 5000 {
-		if _, err := l.Charge(t.Context(), "1", spend(1)); !errors.Is(err, ErrUnavailable) {
+		if _, err := l.Charge(t.Context(), spend(1)); !errors.Is(err, ErrUnavailable) {
 			t.Errorf("got %v", err)
 			break
 		}
@@ -217,7 +200,7 @@ func TestRedisThatTakesNoWritesIsUnavailable(t *testing.T) {
 			l := f.join()
 			f.deliver(l, 10)
 			f.do("CONFIG", "SET", setting, "1")
-			if _, err := l.Charge(t.Context(), rand.Text(), spend(1)); !errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), cause) {
+			if _, err := l.Charge(t.Context(), spend(1)); !errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), cause) {
 				t.Fatalf("got %v", err)
 			}
 			f.do("CONFIG", "SET", setting, "0")

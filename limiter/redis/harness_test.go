@@ -1,7 +1,6 @@
 package redis
 
 import (
-	"crypto/rand"
 	"io"
 	"net"
 	"regexp"
@@ -135,7 +134,7 @@ func (f *fleet) admitted(l *Limiter, calls int, rates []limiter.Rate) (passed in
 }
 
 func (f *fleet) call(l *Limiter) {
-	if err := limitertest.Call(f.Context(), l, rand.Text()); err != nil {
+	if err := limitertest.Call(f.Context(), l); err != nil {
 		f.Error(err)
 	}
 }

@@ -32,7 +32,7 @@ func TestBudgetIsRebuiltAfterALoss(t *testing.T) {
 			f.deliver(a, 10)
 			f.do("SAVE")
 			f.deliver(a, 20)
-			inFlight := f.must(a.Charge(t.Context(), "1", spend(40)))
+			inFlight := f.must(a.Charge(t.Context(), spend(40)))
 			lose(f)
 
 			b := f.join()
@@ -40,7 +40,7 @@ func TestBudgetIsRebuiltAfterALoss(t *testing.T) {
 			f.deliver(b, 50)
 			f.ledger.Record(time.Now(), spend(40)...)
 			f.awaitUp(a)
-			if verdict := f.must(a.Confirm(t.Context(), "1", spend(40), inFlight)); verdict.Admitted {
+			if verdict := f.must(a.Confirm(t.Context(), spend(40), inFlight)); verdict.Admitted {
 				t.Fatal("the call in flight slipped through")
 			}
 		})
@@ -53,7 +53,7 @@ func TestLeaseEndsBeforeARebuildReadsTheLedger(t *testing.T) {
 	f := newFleet(t)
 	p := f.proxy()
 	a, b := f.joinAt(p.url), f.join()
-	charged := f.must(a.Charge(t.Context(), "1", spend(60)))
+	charged := f.must(a.Charge(t.Context(), spend(60)))
 	healed := make(chan struct{})
 	defer close(healed)
 	p.intercept(func() bool { <-healed; return true })
@@ -62,7 +62,7 @@ func TestLeaseEndsBeforeARebuildReadsTheLedger(t *testing.T) {
 	f.ledger.Record(time.Now(), spend(60)...)
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	if verdict, _ := a.Confirm(ctx, "1", spend(60), charged); verdict.Admitted {
+	if verdict, _ := a.Confirm(ctx, spend(60), charged); verdict.Admitted {
 		t.Fatal("the call in flight slipped through")
 	}
 }
@@ -72,17 +72,14 @@ func TestOnlyTheEvictedBudgetIsChargedAgain(t *testing.T) {
 	l := f.join()
 	people := limiter.Budget{Key: "people", Limit: 30}
 	charges := append(spend(10), limiter.Charge{Budget: people, Tokens: 30})
-	charged := f.must(l.Charge(t.Context(), "1", charges))
+	charged := f.must(l.Charge(t.Context(), charges))
 	losses["eviction"](f)
 	f.wantUsed(l, 0)
-	if verdict := f.must(l.Confirm(t.Context(), "1", charges, charged)); !verdict.Admitted || f.used(l, people) != 30 {
+	if verdict := f.must(l.Confirm(t.Context(), charges, charged)); !verdict.Admitted || f.used(l, people) != 30 {
 		t.Fatalf("got %+v, and %d spent of the budget that was kept", verdict, f.used(l, people))
 	}
 	f.wantUsed(l, 10)
-	f.ok(l.Refund(t.Context(), "1", charges))
-	if left := f.used(l, orders) + f.used(l, people); left != 0 {
-		t.Fatalf("%d left after the refund", left)
-	}
+
 }
 
 func TestHistoryReadBeforeALaterLossIsNotUsed(t *testing.T) {
@@ -117,7 +114,7 @@ func TestBudgetThatIsAlwaysLostIsAnError(t *testing.T) {
 		_, err := f.server.Do("FLUSHALL")
 		return err
 	}
-	if _, err := f.join().Charge(t.Context(), "1", spend(1)); !errors.Is(err, errKeepsLosing) {
+	if _, err := f.join().Charge(t.Context(), spend(1)); !errors.Is(err, errKeepsLosing) {
 		t.Fatalf("got %v", err)
 	}
 }

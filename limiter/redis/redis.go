@@ -108,7 +108,7 @@ func (l *Limiter) Take(ctx context.Context, rates []limiter.Rate) (limiter.Verdi
 	}
 	take := &op{kind: opTake, items: make([]item, 0, len(rates))}
 	for _, rate := range rates {
-		take.include(rateItem(rate))
+		take.items = include(take.items, rateItem(rate))
 	}
 	r, err := l.link.do(ctx, take)
 	if !errors.Is(err, ErrUnavailable) {
@@ -126,14 +126,14 @@ func rateItem(rate limiter.Rate) item {
 }
 
 // include adds an item. One whose key is there already can only lower its limit.
-func (o *op) include(it item) {
-	for i, other := range o.items {
+func include(items []item, it item) []item {
+	for i, other := range items {
 		if other.key == it.key {
-			o.items[i].limit = min(other.limit, it.limit)
-			return
+			items[i].limit = min(other.limit, it.limit)
+			return items
 		}
 	}
-	o.items = append(o.items, it)
+	return append(items, it)
 }
 
 func (o *op) verdict(r result) limiter.Verdict {
@@ -142,7 +142,9 @@ func (o *op) verdict(r result) limiter.Verdict {
 		Probe:       r.code == probe,
 		BreakerOpen: r.code == breakerOpen,
 		Used:        int64(r.used),
-		Epoch:       formatEpochs(r.epochs),
+	}
+	if r.epochs != "" {
+		verdict.Receipt = limiter.Receipt{Epoch: r.epochs, At: int64(r.at)}
 	}
 	if !math.IsInf(r.wait, 1) {
 		verdict.RetryAfter = time.Duration(r.wait) * time.Microsecond
@@ -168,7 +170,7 @@ func (l *Limiter) Check(ctx context.Context, breaker limiter.Breaker, budgets []
 		check = breakerOp(opCheck, breaker)
 	}
 	for _, budget := range budgets {
-		check.include(budgetItem(budget, need))
+		check.items = include(check.items, budgetItem(budget, need))
 	}
 	verdict, err := l.decide(ctx, check)
 	if len(budgets) == 0 && errors.Is(err, ErrUnavailable) {

@@ -115,9 +115,3 @@ end
 local function setOpen(key, phase, wait)
   change(key, {head = pack('<Bd', phase, now + wait), phase = phase, nextProbe = now + wait}, wait + DAY)
 end
-
--- A receipt is a charge's result, followed by when each budget was charged.
-local function receipt(key)
-  if states[key] then return states[key].head end
-  return stored[key]
-end

@@ -16,7 +16,7 @@ import (
 //	request: sequence, nonce, time since the last primary was seen, then each op
 //	op:      kind (a byte), key position, three numbers, item count, then each item
 //	item:    key position, limit, amount, epoch
-//	reply:   sequence, then each op's result, then the primary's id if it was read
+//	reply:   sequence, time, then each op's result, then the primary's id if it was read
 //	result:  code (a byte), item position, wait, used, epoch count, then each epoch
 
 // keyPrefix holds the version of everything that is stored.
@@ -34,7 +34,6 @@ const (
 	rateSpace    = "rate:"
 	budgetSpace  = "budget:"
 	breakerSpace = "breaker:"
-	receiptSpace = "charge:"
 )
 
 const (
@@ -69,7 +68,6 @@ const (
 	opProbePassed
 	opProbeAbandoned
 	opCharge
-	opConfirm
 	opRefund
 	opClaim
 	opInstall
@@ -108,9 +106,9 @@ const (
 )
 
 type result struct {
-	code       code
-	position   int
-	wait, used float64
+	code           code
+	position       int
+	at, wait, used float64
 	// epochs are eight bytes each. A peek has three numbers for each item in their place.
 	epochs string
 }
@@ -165,10 +163,10 @@ var errBadReply = errors.New("the script's reply does not fit its request: somet
 
 // readReply gives each op its result, and returns the primary's id.
 func readReply(reply string, sequence float64, ops []*op) (string, error) {
-	if len(reply) < numberSize || number(reply) != sequence {
+	if len(reply) < 2*numberSize || number(reply) != sequence {
 		return "", errBadReply
 	}
-	reply = reply[numberSize:]
+	at, reply := number(reply[numberSize:]), reply[2*numberSize:]
 	for _, o := range ops {
 		if len(reply) < resultSize {
 			return "", errBadReply
@@ -177,7 +175,7 @@ func readReply(reply string, sequence float64, ops []*op) (string, error) {
 		if len(reply) < end {
 			return "", errBadReply
 		}
-		o.result = result{code(reply[0]), count(reply[1:]), number(reply[5:]), number(reply[13:]), reply[resultSize:end]}
+		o.result = result{code(reply[0]), count(reply[1:]), at, number(reply[5:]), number(reply[13:]), reply[resultSize:end]}
 		reply = reply[end:]
 	}
 	return reply, nil

@@ -72,18 +72,18 @@ func (c *Client) Report(ctx context.Context, breaker limiter.Breaker, admitted l
 }
 
 // Charge implements limiter.Limiter.
-func (c *Client) Charge(ctx context.Context, id string, charges []limiter.Charge) (limiter.Verdict, error) {
-	return c.call(ctx, "Charge", &request{ID: id, Charges: slices.Clone(charges)})
+func (c *Client) Charge(ctx context.Context, charges []limiter.Charge) (limiter.Verdict, error) {
+	return c.call(ctx, "Charge", &request{Charges: slices.Clone(charges)})
 }
 
 // Confirm implements limiter.Limiter.
-func (c *Client) Confirm(ctx context.Context, id string, charges []limiter.Charge, charged limiter.Verdict) (limiter.Verdict, error) {
-	return c.call(ctx, "Confirm", &request{ID: id, Charges: slices.Clone(charges), Verdict: charged})
+func (c *Client) Confirm(ctx context.Context, charges []limiter.Charge, charged limiter.Verdict) (limiter.Verdict, error) {
+	return c.call(ctx, "Confirm", &request{Charges: slices.Clone(charges), Verdict: charged})
 }
 
 // Refund implements limiter.Limiter.
-func (c *Client) Refund(ctx context.Context, id string, charges []limiter.Charge) error {
-	_, err := c.call(ctx, "Refund", &request{ID: id, Charges: slices.Clone(charges)})
+func (c *Client) Refund(ctx context.Context, charges []limiter.Charge, charged limiter.Verdict) error {
+	_, err := c.call(ctx, "Refund", &request{Charges: slices.Clone(charges), Verdict: charged})
 	return err
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 // serviceName holds the protocol's version, since two releases may meet on one socket.
-const serviceName = "LimiterV1"
+const serviceName = "LimiterV2"
 
 // request holds the arguments of any method. It is an alias because net/rpc
 // refuses a named type that is not exported.
@@ -22,7 +22,6 @@ type request = struct {
 	Budgets []limiter.Budget
 	Need    int64
 	Outcome limiter.Outcome
-	ID      string
 	Charges []limiter.Charge
 	Verdict limiter.Verdict
 }
@@ -73,17 +72,17 @@ func (s service) Report(r *request, _ *limiter.Verdict) error {
 }
 
 func (s service) Charge(r *request, verdict *limiter.Verdict) (err error) {
-	*verdict, err = s.limiter.Charge(s.ctx, r.ID, r.Charges)
+	*verdict, err = s.limiter.Charge(s.ctx, r.Charges)
 	return err
 }
 
 func (s service) Confirm(r *request, verdict *limiter.Verdict) (err error) {
-	*verdict, err = s.limiter.Confirm(s.ctx, r.ID, r.Charges, r.Verdict)
+	*verdict, err = s.limiter.Confirm(s.ctx, r.Charges, r.Verdict)
 	return err
 }
 
 func (s service) Refund(r *request, _ *limiter.Verdict) error {
-	return s.limiter.Refund(s.ctx, r.ID, r.Charges)
+	return s.limiter.Refund(s.ctx, r.Charges, r.Verdict)
 }
 
 func (s service) Peek(r *request, levels *[]limiter.Level) (err error) {
