@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"os"
+	"runtime"
 	"runtime/debug"
 )
 
@@ -12,6 +13,7 @@ var ballast []byte //nolint:unused // being there is its use
 // what is live. Go's own pace doubles it: a small catalog under load would be
 // collected a hundred times a second, and a large one would take twice its size.
 func paceCollector() {
+	runtime.MemProfileRate = 0 // nothing here reads the profile
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		ballast = make([]byte, 48<<20)
 		debug.SetGCPercent(50)

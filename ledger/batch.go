@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/ed25519"
 	"errors"
+	"sync"
 	"time"
 )
 
@@ -51,9 +52,8 @@ type Log interface {
 // group is the records that gather for one batch, and the calls that wait for it.
 // Its fields are guarded by the writer's lock until it is taken off the queue.
 type group struct {
-	payloads []byte
-	entries  []entry
-	spends   map[string]int64
+	*records
+	spends map[string]int64
 	// A group that ends in a seal takes no more records.
 	sealed, final bool
 	seen          []SealRef
@@ -66,6 +66,14 @@ type group struct {
 	done      chan struct{}
 }
 
+// records are a group's own until it is stored, and then another's.
+type records struct {
+	payloads []byte
+	entries  []entry
+}
+
+var spareRecords = sync.Pool{New: func() any { return new(records) }}
+
 type entry struct {
 	event string
 	at    time.Time
@@ -75,7 +83,15 @@ type entry struct {
 	allowed string
 }
 
-func newGroup() *group { return &group{done: make(chan struct{})} }
+func newGroup() *group {
+	return &group{records: spareRecords.Get().(*records), done: make(chan struct{})}
+}
+
+func (g *group) release() {
+	g.payloads, g.entries = g.payloads[:0], g.entries[:0]
+	spareRecords.Put(g.records)
+	g.records = nil
+}
 
 func (g *group) size() int { return len(g.payloads) + maxEnvelope*len(g.entries) }
 

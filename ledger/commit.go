@@ -109,7 +109,8 @@ func (w *Writer) stall(inFlight *group, err error) {
 func (w *Writer) acknowledge(g *group) {
 	w.mu.Lock()
 	g.settle(nil)
-	g.stored, w.spare = true, g.payloads[:0]
+	g.stored = true
+	g.release()
 	recovered := w.stalled != nil
 	w.stalled = nil
 	for _, requestID := range g.abandoned {

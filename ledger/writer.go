@@ -72,7 +72,6 @@ type Writer struct {
 	mu       sync.Mutex
 	queue    []*group
 	queued   int
-	spare    []byte // a finished group's payload buffer
 	unsealed bool
 	stalled  error
 	closing  bool
@@ -205,9 +204,7 @@ func (w *Writer) admit(event string, payload []byte, allowed string, spends []Sp
 // enqueue needs the lock.
 func (w *Writer) enqueue(event string, payload []byte, allowed string, spends []Spend) *group {
 	if n := len(w.queue); n == 0 || !w.queue[n-1].fits(payload, spends) {
-		g := newGroup()
-		g.payloads, w.spare = w.spare, nil
-		w.queue = append(w.queue, g)
+		w.queue = append(w.queue, newGroup())
 		w.signal()
 	}
 	g := w.queue[len(w.queue)-1]

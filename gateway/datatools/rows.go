@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -41,6 +42,11 @@ type table struct {
 	withLimit func(int) *gateway.NextCall
 }
 
+// draftBytes is the room in which an answer is begun. Most end there, and are copied out at their own size.
+const draftBytes = 32 << 10
+
+var drafts = sync.Pool{New: func() any { return new([draftBytes]byte) }}
+
 // answer encodes rows as they arrive, and gives up once they are too many bytes.
 func (t *table) answer(ctx context.Context, grant *gateway.Grant) (answer gateway.Answer, _ error) {
 	answer = gateway.Answer{Columns: t.statement.Columns, SQL: t.statement.Shown}
@@ -61,9 +67,11 @@ func (t *table) answer(ctx context.Context, grant *gateway.Grant) (answer gatewa
 		defer func() { answer.Cost = costed.Cost() }()
 	}
 
-	out, prefixes := t.opening()
+	draft := drafts.Get().(*[draftBytes]byte)
+	defer drafts.Put(draft)
+	out, prefixes := t.opening(draft[:0])
 	out = append(out, `,"rows":[`...)
-	endingBytes := len(t.appendEnding(nil, t.limit, false))
+	endingBytes := len(t.appendEnding(out, t.limit, false)) - len(out)
 	for answer.Rows < t.limit && rows.Next() {
 		before := len(out)
 		if answer.Rows > 0 {
@@ -92,7 +100,9 @@ func (t *table) answer(ctx context.Context, grant *gateway.Grant) (answer gatewa
 		}
 		more, err = true, nil // the row past the limit is large, but all that matters is that it exists
 	}
-	answer.Text = t.appendEnding(out, answer.Rows, more)
+	if answer.Text = t.appendEnding(out, answer.Rows, more); cap(answer.Text) == draftBytes {
+		answer.Text = slices.Clone(answer.Text)
+	}
 	return answer, err
 }
 
@@ -106,13 +116,13 @@ func (t *table) overflow(answer gateway.Answer, size int) (gateway.Answer, error
 
 // heading returns the answer up to the end of its columns.
 func (t *table) heading() []byte {
-	out, _ := t.opening()
+	out, _ := t.opening(nil)
 	return out
 }
 
 // opening is heading, with what precedes each value in a row.
-func (t *table) opening() (out []byte, prefixes [][]byte) {
-	out = value.AppendString(append(make([]byte, 0, 1024), `{"exposeId":`...), t.exposeID)
+func (t *table) opening(out []byte) (_ []byte, prefixes [][]byte) {
+	out = value.AppendString(append(out, `{"exposeId":`...), t.exposeID)
 	out = append(out, `,"columns":[`...)
 	prefixes = make([][]byte, len(t.statement.Columns))
 	for i, name := range t.statement.Columns {
