@@ -113,6 +113,35 @@ local function refund(_, at)
   return DONE
 end
 
+-- advance counts up to a share of what is left, as of a time to come. The share is small,
+-- so that it is spent or given back long before another replica could miss it.
+local function advance(w, span, share, most, least, life)
+  local amount = floor(min(most, (limits[1] - used(w, span)) * share))
+  if amount < max(least, 1) then return 0 end
+  place(w, span, now + life, amount)
+  w.total = w.total + amount
+  change(keys[1], w, span)
+  return amount
+end
+
+local function advanceRate(_, most, least, life)
+  return pack(RESULT, ADMITTED, 0, 0, advance(rate(keys[1]), amounts[1], 0.01, most, least, life), 0)
+end
+
+-- A budget's share is smaller, since what a replica holds when it is killed stays spent for a day.
+local function advanceBudget(_, most, least, life)
+  if anyLost() then return IS_LOST end
+  local b = states[keys[1]]
+  return pack(RESULT, ADMITTED, 0, 0, advance(b, DAY, 0.001, most, least, life), 1) .. pack('<d', b.epoch)
+end
+
+local function refundRate(_, at, calls)
+  local r = rate(keys[1])
+  remove(r, amounts[1], at, calls)
+  change(keys[1], r, amounts[1])
+  return DONE
+end
+
 -- claim names a lost budget's next epoch before its history is read. A history
 -- that was read before a later loss then finds its claim gone, and is not used.
 local function claim(key)
@@ -171,6 +200,7 @@ local function peekBudgets() return anyLost() and IS_LOST or peek(budget, DAY) e
 local operations = {
   take, check, outage, probeFailed, probePassed, probeAbandoned, charge, refund,
   claim, install, showBudget, showBreaker, heartbeat, peekRates, peekBudgets,
+  advanceRate, advanceBudget, refundRate,
 }
 
 -- A replica has one batch out at a time, so its last reply is all that a retry

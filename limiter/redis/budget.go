@@ -41,7 +41,11 @@ func (l *Limiter) Charge(ctx context.Context, charges []limiter.Charge) (limiter
 	if err := limiter.Validate(charges); err != nil || len(charges) == 0 {
 		return limiter.Verdict{Admitted: err == nil}, err
 	}
-	return l.decide(ctx, &op{kind: opCharge, items: chargeItems(nil, charges, limiter.Receipt{})})
+	items := chargeItems(make([]item, 0, 4), charges, limiter.Receipt{})
+	if receipt, paid := l.link.advances.draw(items); paid {
+		return limiter.Verdict{Admitted: true, Receipt: receipt}, nil
+	}
+	return l.decide(ctx, &op{kind: opCharge, items: slices.Clone(items)})
 }
 
 // Confirm implements limiter.Limiter. Soon after a reply it needs no round trip.

@@ -52,6 +52,7 @@ type link struct {
 
 	view     atomic.Pointer[view]
 	replicas atomic.Int64
+	advances advances
 
 	wake    chan struct{}
 	pace    pace.Pace
@@ -101,17 +102,20 @@ func (k *link) do(ctx context.Context, o *op) (result, error) {
 }
 
 func (k *link) run(ctx context.Context) {
-	defer k.setDown(errClosed)
-	ticker := time.NewTicker(heartbeatEvery)
-	defer ticker.Stop()
+	defer k.leave(context.WithoutCancel(ctx))
+	heartbeats, reviews := time.NewTicker(heartbeatEvery), time.NewTicker(reviewEvery)
+	defer heartbeats.Stop()
+	defer reviews.Stop()
 	k.heartbeat(ctx)
 	var batch []*op
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-heartbeats.C:
 			k.heartbeat(ctx)
+		case <-reviews.C:
+			k.review(ctx)
 		case <-k.wake:
 			k.pace.Gather()
 			k.mu.Lock()
@@ -147,6 +151,22 @@ func (k *link) heartbeat(ctx context.Context) {
 	k.setDown(nil)
 }
 
+// review renews the advances, and the view while there are any.
+func (k *link) review(ctx context.Context) {
+	asks := k.advances.review()
+	if k.down == nil && len(asks)+len(k.advances.owed)+k.advances.holding > 0 {
+		_ = k.exchange(ctx, asks) // a failure takes the link down
+	}
+}
+
+// leave gives back the advances, unless Redis is away.
+func (k *link) leave(ctx context.Context) {
+	away := errors.Is(k.down, ErrUnavailable)
+	if k.setDown(errClosed); !away && len(k.advances.owed) > 0 {
+		_ = k.exchange(ctx, nil) // they then stay counted
+	}
+}
+
 // setDown fails the ops that wait with a reason, or with nil lets ops through again.
 func (k *link) setDown(reason error) {
 	k.mu.Lock()
@@ -154,6 +174,7 @@ func (k *link) setDown(reason error) {
 	k.down = reason
 	if reason != nil {
 		k.view.Store(&view{})
+		k.advances.recallAll()
 		answer(k.waiting, reason)
 		k.waiting = nil
 	}
@@ -166,10 +187,38 @@ func (k *link) setDown(reason error) {
 	}
 }
 
-// send makes one round trip, which also asks for the state of the watched keys.
+// send has Redis decide some ops. What this replica holds in advance counts neither against a call nor in a peek.
 func (k *link) send(ctx context.Context, ops []*op) error {
+	for _, o := range ops {
+		if o.kind == opPeekRates || o.kind == opPeekBudgets {
+			k.advances.recall(o.items)
+		}
+	}
+	for {
+		if err := k.exchange(ctx, ops); err != nil {
+			return err
+		}
+		var refusals []*op
+		recalled := false
+		for _, o := range ops {
+			if at := o.result.position; o.result.code == refused && 0 < at && at <= len(o.items) {
+				refusals, recalled = append(refusals, o), k.advances.recall(o.items[at-1:at]) || recalled
+			}
+		}
+		if ops = refusals; !recalled {
+			return nil
+		}
+	}
+}
+
+// exchange makes one round trip, which also gives back what is owed and asks for the state of the watched keys.
+func (k *link) exchange(ctx context.Context, ops []*op) error {
 	next := &view{sent: time.Now(), took: k.view.Load().took, shown: k.watch(ops)}
-	all := slices.Concat(ops, next.shown)
+	var owed []*op
+	if !errors.Is(k.down, ErrUnavailable) { // or they would be lost with a heartbeat
+		owed, k.advances.owed = k.advances.owed, nil
+	}
+	all := slices.Concat(owed, ops, next.shown)
 	k.sequence++
 	k.request.begin(k.replica, k.sequence, float64(1+rand.Int64N(1<<52)), float64(time.Since(k.primarySeen).Microseconds()))
 	for _, o := range all {
@@ -183,9 +232,15 @@ func (k *link) send(ctx context.Context, ops []*op) error {
 		k.setDown(err)
 		return err
 	}
-	if slices.ContainsFunc(ops, func(o *op) bool { return o.kind == opTake }) {
-		next.took = time.Now()
+	answered := time.Now()
+	for _, o := range ops {
+		if o.kind == opTake {
+			next.took = answered
+		} else if o.kind == opAdvanceRate || o.kind == opAdvanceBudget {
+			k.advances.receive(o, next.sent)
+		}
 	}
+	next.busy = k.advances.holding > 0
 	k.view.Store(next)
 	return nil
 }

@@ -60,13 +60,14 @@ func open(config Config, script string) (*Limiter, error) {
 	l := &Limiter{
 		local: memory.New(nil, time.Now),
 		link: &link{
-			config:  config,
-			client:  goredis.NewUniversalClient(options),
-			script:  goredis.NewScript(script),
-			replica: rand.Text(),
-			wake:    make(chan struct{}, 1),
-			request: request{positions: map[key]uint32{}},
-			watched: watched,
+			config:   config,
+			client:   goredis.NewUniversalClient(options),
+			script:   goredis.NewScript(script),
+			replica:  rand.Text(),
+			wake:     make(chan struct{}, 1),
+			request:  request{positions: map[key]uint32{}},
+			watched:  watched,
+			advances: advances{accounts: map[key]*account{}},
 		},
 	}
 	l.link.view.Store(&view{})
@@ -106,10 +107,14 @@ func (l *Limiter) Take(ctx context.Context, rates []limiter.Rate) (limiter.Verdi
 	if len(rates) == 0 {
 		return limiter.Verdict{Admitted: true}, nil
 	}
-	take := &op{kind: opTake, items: make([]item, 0, len(rates))}
+	items := make([]item, 0, 4)
 	for _, rate := range rates {
-		take.items = include(take.items, rateItem(rate))
+		items = include(items, rateItem(rate))
 	}
+	if _, paid := l.link.advances.draw(items); paid {
+		return limiter.Verdict{Admitted: true}, nil
+	}
+	take := &op{kind: opTake, items: slices.Clone(items)}
 	r, err := l.link.do(ctx, take)
 	if !errors.Is(err, ErrUnavailable) {
 		return take.verdict(r), err

@@ -36,6 +36,7 @@ local function save()
     if state.head then
       local value = state.buckets and state.head .. writeWindow(state) or state.head
       local life = state.life
+      -- The second more covers an advance, which is dated ahead.
       lives[life] = lives[life] or string.format('%d', life / 1000 + 1000)
       call('SET', KEYS[key], value, 'PX', lives[life])
     else

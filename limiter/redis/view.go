@@ -28,12 +28,14 @@ type view struct {
 	// sent is when the request left, and took when the last Take was answered.
 	sent, took time.Time
 	shown      []*op
+	// busy is true while the replica holds an advance. Its calls may then make no round trip, so a lease must do for a Check too.
+	busy bool
 }
 
 // watch notes the keys that ops use, and returns the ops that show the latest ones.
 func (k *link) watch(ops []*op) []*op {
 	for _, o := range ops {
-		if o.kind != opCheck && o.kind != opCharge {
+		if o.kind != opCheck && o.kind != opCharge && o.kind != opAdvanceBudget {
 			continue
 		}
 		for _, it := range o.items {
@@ -73,7 +75,7 @@ func (v *view) admits(breaker limiter.Breaker, budgets []limiter.Budget, need in
 			return false
 		}
 	}
-	return within(v.took, takeFresh)
+	return v.busy && within(v.sent, lease) || within(v.took, takeFresh)
 }
 
 func (v *view) confirms(budgets []item) bool {

@@ -76,6 +76,9 @@ const (
 	opHeartbeat
 	opPeekRates
 	opPeekBudgets
+	opAdvanceRate
+	opAdvanceBudget
+	opRefundRate
 )
 
 type op struct {
