@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -197,12 +198,16 @@ func unwrap(value jsontext.Value) jsontext.Value {
 
 var errNotObject = errors.New("must be a JSON object in which no key is repeated")
 
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
 func eachMember(object jsontext.Value, visit func(name string, value jsontext.Value) error) error {
 	if object.Kind() != '{' || !object.IsValid() {
 		return errNotObject
 	}
 	// The object is valid, so reading it cannot fail.
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(object), jsontext.AllowDuplicateNames(true))
+	decoder := decoders.Get().(*jsontext.Decoder)
+	defer decoders.Put(decoder)
+	decoder.Reset(bytes.NewBuffer(object), jsontext.AllowDuplicateNames(true))
 	_, _ = decoder.ReadToken()
 	for count := 0; decoder.PeekKind() == '"'; count++ {
 		key, _ := decoder.ReadToken()

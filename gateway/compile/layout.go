@@ -34,6 +34,13 @@ type Layout struct {
 	engineNames map[string]int
 	// innerPad and outerPad are the product's HMAC key, prepared for the engine.
 	innerPad, outerPad string
+	// sources are the table's columns, with no name or treatment.
+	sources []Column
+	// everything selects each visible column, and has bound what that takes.
+	everything struct {
+		sql   string
+		bound Binder
+	}
 }
 
 // Column is a column of the contract, found in the engine's table.
@@ -58,6 +65,12 @@ func NewLayout(e *contracts.Expose, view *contracts.View, table *drivers.Table, 
 	}
 	for i, name := range table.Columns {
 		l.engineNames[name] = i
+		c := Column{Quoted: d.Quote(name)}
+		if i < len(table.Types) {
+			c.sized = table.Types[i]
+			c.Type, c.Digits, c.Scale = dialect.ColumnType(c.sized)
+		}
+		l.sources = append(l.sources, c)
 	}
 	for alias := e.ID; d.AliasHidesColumn && l.hasColumn(alias); l.alias = d.Quote(alias) {
 		alias += "_"
@@ -83,6 +96,12 @@ func NewLayout(e *contracts.Expose, view *contracts.View, table *drivers.Table, 
 
 	var err error
 	l.innerPad, l.outerPad, err = PseudonymPads(pseudonymKey, e.Product.ID)
+	all, selected := &l.everything, make([]string, len(l.visible))
+	all.bound.Dialect = d
+	for i, c := range l.visible {
+		selected[i] = l.Masked(&all.bound, c)
+	}
+	all.sql, all.bound.Args = strings.Join(selected, ", "), slices.Clip(all.bound.Args)
 	return l, err
 }
 
@@ -160,10 +179,7 @@ func (l *Layout) source(name string) (Column, error) {
 			Unnamed: "the contract of " + l.expose.ID + " names a column that its table does not have",
 		}
 	}
-	c := Column{Name: name, Quoted: l.dialect.Quote(l.Table.Columns[i]), Treatment: l.view.Treatment(name)}
-	if i < len(l.Table.Types) {
-		c.sized = l.Table.Types[i]
-		c.Type, c.Digits, c.Scale = dialect.ColumnType(c.sized)
-	}
+	c := l.sources[i]
+	c.Name, c.Treatment = name, l.view.Treatment(name)
 	return c, nil
 }

@@ -42,12 +42,8 @@ func Sample(r Relation, limit int) (Statement, error) {
 	if len(r.visible) == 0 {
 		return Statement{}, &Error{Message: "You may read no column of this expose."}
 	}
-	b := &Binder{Dialect: r.dialect}
-	selected := make([]string, len(r.visible))
-	for i, c := range r.visible {
-		selected[i] = r.Masked(b, c)
-	}
-	sql, err := r.scan(b, selected, nil)
+	b := r.everything.bound
+	sql, err := r.scan(&b, []string{r.everything.sql}, nil)
 	return Statement{
 		SQL:     sql + " LIMIT " + strconv.Itoa(limit+1),
 		Args:    b.Args,
@@ -82,27 +78,27 @@ func (b *Binder) bind(columnType, value string) string {
 }
 
 // Masked is a column as the caller may see it. None of these can raise an error.
-func (r Relation) Masked(b *Binder, c Column) string {
+func (l *Layout) Masked(b *Binder, c Column) string {
 	switch c.Treatment {
 	case contracts.Clear:
 		return c.Quoted
 	case contracts.Redacted:
 		return dialect.Redacted(c.Quoted)
 	case contracts.Pseudonym:
-		return fmt.Sprintf(r.dialect.Pseudonym, r.text(c), b.bind("text", r.innerPad), b.bind("text", r.outerPad))
+		return fmt.Sprintf(l.dialect.Pseudonym, l.text(c), b.bind("text", l.innerPad), b.bind("text", l.outerPad))
 	case contracts.LastFour:
 		b.Trims = true
-		return fmt.Sprintf(r.dialect.LastFour, r.text(c))
+		return fmt.Sprintf(l.dialect.LastFour, l.text(c))
 	case contracts.FirstFour:
 		b.Trims = true
-		return fmt.Sprintf(r.dialect.FirstFour, r.text(c))
+		return fmt.Sprintf(l.dialect.FirstFour, l.text(c))
 	default:
 		// A null of the column's own type, so that expressions over it still compile.
 		return "CASE WHEN 1 = 0 THEN " + c.Quoted + " END"
 	}
 }
 
-func (r Relation) text(c Column) string { return r.dialect.AsText(c.Quoted, c.sized) }
+func (l *Layout) text(c Column) string { return l.dialect.AsText(c.Quoted, c.sized) }
 
 // Filtered reports whether the caller's row filter may hide rows.
 func (r Relation) Filtered() bool { return len(r.Filter.Matches)+len(r.Filter.AnyOf) > 0 }
@@ -135,11 +131,11 @@ func (r Relation) scan(b *Binder, selected, safe []string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	sql := "SELECT " + strings.Join(selected, ", ") + " FROM " + r.Table.SQL + " AS " + r.alias
+	where := ""
 	if conditions = append(conditions, safe...); len(conditions) > 0 {
-		sql += " WHERE " + strings.Join(conditions, " AND ")
+		where = " WHERE " + strings.Join(conditions, " AND ")
 	}
-	return sql, b.misfit
+	return "SELECT " + strings.Join(selected, ", ") + " FROM " + r.Table.SQL + " AS " + r.alias + where, b.misfit
 }
 
 // rowConditions are the caller's row filter, over the table's raw columns.

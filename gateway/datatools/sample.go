@@ -2,7 +2,7 @@ package datatools
 
 import (
 	"context"
-	"fmt"
+	"strconv"
 
 	"github.com/sluice/sluice/gateway"
 	"github.com/sluice/sluice/gateway/arguments"
@@ -42,7 +42,7 @@ func (k kit) sample() gateway.Tool {
 			}
 			t := table{
 				exposeID: e.ID, statement: statement, limit: limit, arrays: args.format.Arrays,
-				ending: fmt.Appendf(nil, `,"requestedLimit":%d,"effectiveLimit":%d`, requested, limit),
+				ending: []byte(`,"requestedLimit":` + strconv.Itoa(requested) + `,"effectiveLimit":` + strconv.Itoa(limit)),
 				withLimit: func(n int) *gateway.NextCall {
 					smaller := *args
 					smaller.limit.Set(n)
