@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"context"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -214,5 +215,21 @@ func TestABusyReplicaLearnsOfABreakerAndOfAnOutage(t *testing.T) {
 	time.Sleep(lease)
 	if verdict, err := f.ledger.Deliver(t.Context(), l, time.Now(), 0, ampleSpend...); verdict.Admitted || !errors.Is(err, ErrUnavailable) {
 		t.Errorf("a lease after Redis was lost: %+v, %v", verdict, err)
+	}
+}
+
+func TestABusyReplicaDoesNotTrustASilentRedisForLong(t *testing.T) {
+	f := newFleet(t)
+	p := f.proxy()
+	l := f.joinAt(p.url)
+	f.busy(l)
+	healed := make(chan struct{})
+	defer close(healed)
+	p.intercept(func() bool { <-healed; return true })
+	time.Sleep(lease)
+	ctx, cancel := context.WithTimeout(t.Context(), lease)
+	defer cancel()
+	if verdict, _ := l.Check(ctx, limiter.Breaker{}, []limiter.Budget{ample}, 1); verdict.Admitted {
+		t.Error("a check passed on a view past its lease")
 	}
 }
