@@ -152,8 +152,9 @@ func (a *advances) giveBack(account *account) bool {
 		return false
 	}
 	refund := &op{kind: opRefundRate, args: [3]float64{float64(held.receipt.At), held.left}, items: []item{held.item}}
+	refund.items[0].epoch = number(held.receipt.Epoch)
 	if !held.item.isRate() {
-		refund.kind, refund.items[0].amount, refund.items[0].epoch = opRefund, held.left, number(held.receipt.Epoch)
+		refund.kind, refund.items[0].amount = opRefund, held.left
 	}
 	a.owed = append(a.owed, refund)
 	return true

@@ -93,6 +93,43 @@ func TestAnAdvanceRefusesNoCallOfItsOwnReplica(t *testing.T) {
 	}
 }
 
+func TestARefusalForAnothersAdvanceSaysToRetrySoon(t *testing.T) {
+	f := newFleet(t)
+	l, other := f.join(), f.join()
+	rest := []limiter.Charge{{Budget: ample, Tokens: ample.Limit - 7*f.busy(l)}}
+	f.await("all that was left", func() bool {
+		verdict := f.must(other.Charge(t.Context(), rest))
+		if verdict.RetryAfter > advanceLife {
+			t.Fatalf("told to wait %v", verdict.RetryAfter)
+		}
+		return verdict.Admitted
+	})
+}
+
+func TestALostAdvanceIsNotGivenBack(t *testing.T) {
+	f := newFleet(t)
+	l, other := f.join(), f.join()
+	f.busy(l)
+	losses["flush"](f)
+	calls := 0
+	f.await("the other's advance", func() bool { calls += f.admitted(other, busyCalls, ampleRate); return holding(other) > 0 })
+	f.ok(l.Close())
+	levels, err := other.Peek(t.Context(), ampleRate, nil)
+	if f.ok(err); levels[0].Used != int64(calls) {
+		t.Fatalf("%d of the other's %d calls count", levels[0].Used, calls)
+	}
+}
+
+func TestWhatIsOwedOutlastsARequestThatCloseHasEnded(t *testing.T) {
+	l := newFleet(t).join()
+	l.cancel()
+	l.workers.Wait()
+	l.link.advances.owed = []*op{{kind: opRefund}}
+	if err := l.link.exchange(l.ctx, nil); err == nil || len(l.link.advances.owed) != 1 {
+		t.Fatalf("got %v, with %d refunds kept", err, len(l.link.advances.owed))
+	}
+}
+
 func TestAnAdvanceAdmitsNothingUnderALowerLimit(t *testing.T) {
 	f := newFleet(t)
 	l := f.join()

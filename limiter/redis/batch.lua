@@ -124,8 +124,9 @@ local function advance(w, span, share, most, least, life)
   return amount
 end
 
+-- A rate's epoch is the generation, so that an advance which Redis has lost is not given back out of real calls.
 local function advanceRate(_, most, least, life)
-  return pack(RESULT, ADMITTED, 0, 0, advance(rate(keys[1]), amounts[1], 0.01, most, least, life), 0)
+  return pack(RESULT, ADMITTED, 0, 0, advance(rate(keys[1]), amounts[1], 0.01, most, least, life), 1) .. pack('<d', currentGeneration())
 end
 
 -- A budget's share is smaller, since what a replica holds when it is killed stays spent for a day.
@@ -136,6 +137,7 @@ local function advanceBudget(_, most, least, life)
 end
 
 local function refundRate(_, at, calls)
+  if epochs[1] ~= currentGeneration() then return DONE end
   local r = rate(keys[1])
   remove(r, amounts[1], at, calls)
   change(keys[1], r, amounts[1])

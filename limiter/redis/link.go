@@ -215,7 +215,7 @@ func (k *link) send(ctx context.Context, ops []*op) error {
 func (k *link) exchange(ctx context.Context, ops []*op) error {
 	next := &view{sent: time.Now(), took: k.view.Load().took, shown: k.watch(ops)}
 	var owed []*op
-	if !errors.Is(k.down, ErrUnavailable) { // or they would be lost with a heartbeat
+	if ctx.Err() == nil && !errors.Is(k.down, ErrUnavailable) { // or they would be lost with a request that is likely to fail
 		owed, k.advances.owed = k.advances.owed, nil
 	}
 	all := slices.Concat(owed, ops, next.shown)

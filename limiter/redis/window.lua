@@ -83,6 +83,9 @@ local function waitFor(w, span, limit, need)
   if need > limit then return math.huge end
   if left <= limit - need then return 0 end
   settle(w)
+  -- A call that lacks little may lack only another replica's advance, which is given back before its date.
+  local ahead = unpack(BUCKET, w.buckets, #w.buckets - BUCKET_SIZE + 1) - now
+  if need > 0 and 0 < ahead and ahead < 1000000 and left + need - limit <= limit / 100 then return ahead end
   local wait = 0
   for at = 1, #w.buckets, BUCKET_SIZE do
     local newest, sum = unpack(BUCKET, w.buckets, at)
