@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -63,6 +64,19 @@ func TestClientListsAndCalls(t *testing.T) {
 			if got := result.Content[0].(*mcp.TextContent).Text; got != "none model=m client=sdk/9" || result.IsError != refused {
 				t.Errorf("%s: got %q, isError %t", name, got, result.IsError)
 			}
+		}
+	})
+}
+
+func TestALongAnswerArrivesWhole(t *testing.T) {
+	// Nine bytes, so that pieces end at several places in a character.
+	want := strings.Repeat("\"é😀\n\\", piece*4/9)
+	long := fakeService{call: func(context.Context, gateway.Request) gateway.Result { return gateway.Result{Text: []byte(want)} }}
+	eachClient(t, long, func(t *testing.T, s *mcp.ClientSession, _ string) {
+		result, err := s.CallTool(t.Context(), &mcp.CallToolParams{Name: "sample"})
+		check(t, err)
+		if got := result.Content[0].(*mcp.TextContent).Text; got != want {
+			t.Errorf("got %d bytes that differ from the %d sent", len(got), len(want))
 		}
 	})
 }

@@ -133,7 +133,7 @@ func (d *dispatcher) toolReply(m *message, result gateway.Result) *reply {
 	}
 	r := startReply(m.id)
 	r.add(`,"result":{"content":[{"type":"text","text":`)
-	r.bytes = appendString(r.bytes, result.Text)
+	r.addText(result.Text)
 	r.add("}]")
 	if result.IsError {
 		r.add(`,"isError":true`)
@@ -164,7 +164,7 @@ func (d *dispatcher) resourceReply(m *message, result gateway.Result) *reply {
 	r.add(`,"mimeType":`)
 	r.bytes = appendString(r.bytes, mimeType)
 	r.add(`,"text":`)
-	r.bytes = appendString(r.bytes, result.Text)
+	r.addText(result.Text)
 	r.add("}]")
 	if m.modern() {
 		// What a resource shows depends on the caller, and every read is recorded.

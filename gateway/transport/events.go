@@ -1,6 +1,8 @@
 package transport
 
 import (
+	"errors"
+	"io"
 	"net/http"
 	"time"
 )
@@ -21,17 +23,16 @@ func startEvents(w http.ResponseWriter) *eventWriter {
 }
 
 // message sends a reply, and releases it.
-func (e *eventWriter) message(r *reply) error {
-	defer r.release()
-	return e.send("event: message\ndata: ", r.bytes)
-}
+func (e *eventWriter) message(r *reply) error { return e.send("event: message\ndata: ", r) }
 
-func (e *eventWriter) send(heading string, line []byte) error {
+// note sends an event, or a comment, of our own text.
+func (e *eventWriter) note(text string) error { return e.send(text+"\n", emptyReply()) }
+
+func (e *eventWriter) send(heading string, line *reply) error {
+	defer line.release()
 	_ = e.control.SetWriteDeadline(time.Now().Add(writeTimeout)) // a writer with no deadlines has no connection to hold
-	for _, part := range [][]byte{[]byte(heading), line, []byte("\n")} {
-		if _, err := e.w.Write(part); err != nil {
-			return err
-		}
-	}
-	return e.control.Flush()
+	_, opening := io.WriteString(e.w, heading)
+	written := line.writeTo(e.w)
+	_, closing := io.WriteString(e.w, "\n")
+	return errors.Join(opening, written, closing, e.control.Flush())
 }

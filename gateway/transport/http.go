@@ -286,7 +286,9 @@ func send(w http.ResponseWriter, status int, r *reply) {
 	defer r.release()
 	header := w.Header()
 	header["Content-Type"] = jsonContentType
-	header["Content-Length"] = []string{strconv.Itoa(len(r.bytes))}
+	if r.long == nil {
+		header["Content-Length"] = []string{strconv.Itoa(len(r.bytes))}
+	}
 	// The deadline starts here, since the server's own would count the call's
 	// running time. A writer with no deadlines has no connection to hold.
 	if conn, ok := w.(interface{ SetWriteDeadline(time.Time) error }); ok {
@@ -294,5 +296,5 @@ func send(w http.ResponseWriter, status int, r *reply) {
 	}
 	w.WriteHeader(status)
 	// A failed write means that the client has gone.
-	_, _ = w.Write(r.bytes)
+	_ = r.writeTo(w)
 }

@@ -1,17 +1,23 @@
 package transport
 
 import (
+	"io"
 	"slices"
 	"strconv"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/sluice/sluice/drivers/value"
 )
 
-// maxPooledReply keeps one large answer from pinning its buffer for good.
-const maxPooledReply = 1 << 20
+const (
+	// maxPooledReply keeps one large reply from pinning its buffer for good.
+	maxPooledReply = 1 << 20
+	// piece is how much of an answer is escaped at a time, so that a long one is never in memory twice.
+	piece = 256 << 10
+)
 
 // rpcError is a JSON-RPC error. Its text is ours, and fit to show.
 type rpcError struct {
@@ -23,6 +29,9 @@ type rpcError struct {
 // reply is one encoded JSON-RPC response, on one line.
 type reply struct {
 	bytes []byte
+	// long is a text that belongs, as a JSON string's content, at a place in bytes.
+	long   []byte
+	longAt int
 	// code is the error's code, or 0 for a result.
 	code int
 }
@@ -37,7 +46,7 @@ func emptyReply() *reply {
 
 // release ends the use of a reply.
 func (r *reply) release() {
-	if cap(r.bytes) <= maxPooledReply {
+	if r.long, r.longAt = nil, 0; cap(r.bytes) <= maxPooledReply {
 		replies.Put(r)
 	}
 }
@@ -54,6 +63,37 @@ func startReply(id jsontext.Value) *reply {
 }
 
 func (r *reply) add(literal string) { r.bytes = append(r.bytes, literal...) }
+
+// addText adds the reply's one answer as a JSON string.
+func (r *reply) addText(text []byte) {
+	if len(text) <= piece {
+		r.bytes = appendString(r.bytes, text)
+		return
+	}
+	r.long, r.longAt = text, len(r.bytes)+1
+	r.add(`""`)
+}
+
+func (r *reply) writeTo(w io.Writer) error {
+	if r.long != nil {
+		if _, err := w.Write(r.bytes[:r.longAt]); err != nil {
+			return err
+		}
+	}
+	var quoted []byte
+	for rest := r.long; len(rest) > 0; {
+		end := min(piece, len(rest))
+		for end < len(rest) && !utf8.RuneStart(rest[end]) {
+			end++
+		}
+		quoted, rest = appendString(quoted[:0], rest[:end]), rest[end:]
+		if _, err := w.Write(quoted[1 : len(quoted)-1]); err != nil {
+			return err
+		}
+	}
+	_, err := w.Write(r.bytes[r.longAt:])
+	return err
+}
 
 func appendString[T string | []byte](dst []byte, text T) []byte {
 	// An answer is full of quotes. Room for their escapes saves copying a large one again and again.

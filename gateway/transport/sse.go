@@ -106,7 +106,7 @@ func (s *stream) write(w http.ResponseWriter, endpoint string) {
 	events := startEvents(w)
 	beats := time.NewTicker(heartbeat)
 	defer beats.Stop()
-	for err := events.send("event: endpoint\ndata: ", []byte(endpoint+"\n")); err == nil; {
+	for err := events.note("event: endpoint\ndata: " + endpoint); err == nil; {
 		select {
 		case r, open := <-s.replies:
 			if !open {
@@ -114,7 +114,7 @@ func (s *stream) write(w http.ResponseWriter, endpoint string) {
 			}
 			err = events.message(r)
 		case <-beats.C:
-			err = events.send(": alive\n", nil)
+			err = events.note(": alive")
 		}
 	}
 }

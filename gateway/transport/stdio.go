@@ -125,7 +125,7 @@ func readLine(r *bufio.Reader) line {
 
 func (s stdio) write(out io.Writer) error {
 	for r := range s.replies {
-		if _, err := out.Write(r.bytes); err != nil {
+		if err := r.writeTo(out); err != nil {
 			return err
 		}
 		r.release()

@@ -75,15 +75,15 @@ func (b *bench) governed(environments ...map[string]string) (site servers.Sluice
 	for _, env := range append(environments, b.issuer.Env()) {
 		maps.Copy(site.Env, env)
 	}
-	for i := range tenants {
-		tokens = append(tokens, b.token(i))
-	}
-	return site, tokens
+	return site, b.tokens(tenants)
 }
 
-// token is the ith caller's. Callers take the tenants in turn.
-func (b *bench) token(i int) string {
-	return must(b.issuer.Token(fmt.Sprintf(`{"sub":"agent-%d","tenant_id":"tenant-%d","model":"bench"}`, i, i%tenants)))
+// tokens are those of so many callers, who take the tenants in turn.
+func (b *bench) tokens(callers int) (tokens []string) {
+	for i := range callers {
+		tokens = append(tokens, must(b.issuer.Token(fmt.Sprintf(`{"sub":"agent-%d","tenant_id":"tenant-%d","model":"bench"}`, i, i%tenants))))
+	}
+	return tokens
 }
 
 func (b *bench) serve(site servers.Sluice, args ...string) *servers.Gateway {
@@ -97,6 +97,15 @@ func sampling(tokens []string, rows int) func(connection, n int) request {
 	arguments, markers := fmt.Sprintf(`{"limit":%d}`, rows), tenantMarkers()
 	return func(connection, _ int) request {
 		return request{token: tokens[connection], tool: "sample", arguments: arguments, marker: markers[connection], times: rows}
+	}
+}
+
+// inTurn has the connections go through all the callers, for ten rows each.
+func inTurn(tokens []string, connections int) func(connection, n int) request {
+	markers := tenantMarkers()
+	return func(connection, n int) request {
+		i := (n*connections + connection) % len(tokens)
+		return request{token: tokens[i], tool: "sample", arguments: `{}`, marker: markers[i%tenants], times: 10}
 	}
 }
 

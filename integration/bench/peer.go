@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -63,6 +64,7 @@ func (r *replica) freeSQL() func(connection, n int) request {
 }
 
 func sideBySide(b *bench) {
+	readAfresh(b.program, toolboxPath())
 	postgres := b.customersInPostgres()
 	peer, sluice := b.bestToolbox(postgres), b.startReplica(postgres)
 	b.report("Toolbox's best pool", "%d connections", peer.pool)
@@ -83,12 +85,24 @@ func sideBySide(b *bench) {
 	}, func(int) string { return "" })}, connections)
 	b.report("  ratio", "calls/s %.2f (target 1.5)", ours.perSecond/theirs.perSecond)
 
+	ours, theirs = b.compare(sluice, "10 rows, 10,000 callers", inTurn(b.tokens(10_000), connections), peer.sampling(10), connections)
+	b.report("  ratios", "calls/s %.2f, calls per CPU-second %.2f", ours.perSecond/theirs.perSecond, ours.perCPUSecond/theirs.perCPUSecond)
+
 	ours, theirs = b.compare(sluice, "10 rows, one connection", sampling(sluice.tokens, 10), peer.sampling(10), 1)
 	sync := b.diskSync()
 	b.report("  ratio", "%.2f of its median plus one disk sync of %.2f ms (at most 1)", ours.p50/(theirs.p50+sync), sync)
 
 	b.reportTokens(sluice)
 	b.countRecords(sluice)
+}
+
+// readAfresh drops programs from the system's cache. A file that has just been written is cached in
+// large pieces, which count as resident as soon as a byte of them is used.
+func readAfresh(programs ...string) {
+	for _, program := range programs {
+		check(exec.Command("sync", program).Run())
+		check(exec.Command("dd", "if="+program, "iflag=nocache", "count=0").Run())
+	}
 }
 
 // compare alternates the two servers, after a round of each to warm up.

@@ -22,11 +22,15 @@ type toolbox struct {
 	pool int
 }
 
-func (b *bench) startToolbox(postgres *servers.Postgres, pool int) toolbox {
+func toolboxPath() string {
 	programs := must(filepath.Glob(toolboxProgram))
 	if len(programs) == 0 {
 		check(fmt.Errorf("there is no %s: `make bench` installs it", toolboxProgram))
 	}
+	return programs[0]
+}
+
+func (b *bench) startToolbox(postgres *servers.Postgres, pool int) toolbox {
 	config := b.write("tools.yaml", fmt.Sprintf(`sources:
   pg: {kind: postgres, host: 127.0.0.1, port: "%d", database: %s, user: %s, password: %s, queryParams: {pool_max_conns: "%d"}}
 tools:
@@ -39,7 +43,7 @@ tools:
   query_sql: {kind: postgres-execute-sql, source: pg, description: Any SQL.}
 `, postgres.Port, servers.PostgresDatabase, servers.PostgresUser, servers.PostgresPassword, pool, allColumns))
 	port := must(servers.FreePort())
-	cmd := exec.Command(programs[0], "--config", config, "-a", "127.0.0.1", "-p", fmt.Sprint(port), "--disable-version-check", "--disable-reload", "--log-level", "ERROR")
+	cmd := exec.Command(toolboxPath(), "--config", config, "-a", "127.0.0.1", "-p", fmt.Sprint(port), "--disable-version-check", "--disable-reload", "--log-level", "ERROR")
 	process := must(servers.Start(cmd, config+".log", servers.Listening(port)))
 	b.later(func() error { process.Stop(syscall.SIGKILL); return nil })
 	return toolbox{process, "http://" + servers.Address(port) + "/mcp", pool}

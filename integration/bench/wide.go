@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
+	"net"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -73,13 +75,21 @@ func everyInterface(b *bench) {
 			}
 		}
 		if columns == 500 {
-			plain := servers.Client{URL: b.serve(site, args...).URL}
-			for _, rows := range []int{1000, 10_000} {
-				b.report(fmt.Sprintf("500 columns, sample of %d, plain HTTP", rows), "%19.1f", medianOf(3, func() float64 {
-					return timed(func() { answer(plain, "sample", fmt.Sprintf(`{"limit":%d}`, rows)) })
-				}))
-			}
+			b.widestSamples(b.serve(site, args...))
 		}
+	}
+}
+
+// widestSamples has a client that only counts the rows, so that the time is the server's.
+func (b *bench) widestSamples(gateway *servers.Gateway) {
+	endpoint := must(url.Parse(gateway.URL))
+	socket := must(net.Dial("tcp", endpoint.Host))
+	defer socket.Close()
+	c := newConnection(socket, endpoint)
+	for _, rows := range []int{1000, 10_000} {
+		sample := request{tool: "sample", arguments: fmt.Sprintf(`{"limit":%d}`, rows), marker: []byte(`\"c500\":`), times: rows}
+		took := medianOf(9, func() float64 { return timed(func() { check(c.call(sample)) }) })
+		b.report(fmt.Sprintf("500 columns, sample of %d, plain HTTP", rows), "%19.1f  %d MB of answer, %d MB resident", took, c.in.Len()/1e6, gateway.Resident()/1e6)
 	}
 }
 
@@ -91,13 +101,13 @@ func timed(work func()) float64 {
 
 // interfaces returns a way to call over stdio, Streamable HTTP, SSE and `sluice call`.
 func (b *bench) interfaces(site servers.Sluice, args []string) (calls []func(tool, arguments string)) {
-	url := b.serve(site, args...).URL
+	address := b.serve(site, args...).URL
 	alone := site
 	alone.Dir = b.site().Dir
 	for _, transport := range []mcp.Transport{
 		&mcp.CommandTransport{Command: alone.Command(append([]string{"serve"}, args...)...)},
-		&mcp.StreamableClientTransport{Endpoint: url},
-		&mcp.SSEClientTransport{Endpoint: strings.TrimSuffix(url, "/mcp") + "/sse"},
+		&mcp.StreamableClientTransport{Endpoint: address},
+		&mcp.SSEClientTransport{Endpoint: strings.TrimSuffix(address, "/mcp") + "/sse"},
 	} {
 		session := must(mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil).Connect(context.Background(), transport, nil))
 		b.later(session.Close)
@@ -143,16 +153,9 @@ func largeFiles(b *bench) {
 
 func manyCallers(b *bench) {
 	sluice := b.startReplica(b.customersInPostgres())
-	markers := tenantMarkers()
-	tokens := make([]string, 10_000)
-	for i := range tokens {
-		tokens[i] = b.token(i)
-	}
+	tokens := b.tokens(10_000)
 	for _, c := range []struct{ callers, connections int }{{1, 1}, {64, 64}, {1000, 64}, {10_000, 64}, {10_000, 1000}} {
-		next := func(connection, n int) request {
-			i := (n*c.connections + connection) % c.callers
-			return request{token: tokens[i], tool: "sample", arguments: `{}`, marker: markers[i%tenants], times: 10}
-		}
+		next := inTurn(tokens[:c.callers], c.connections)
 		var rounds []outcome
 		for range 4 {
 			rounds = append(rounds, b.load(target{sluice.URL, sluice.Process, next}, c.connections))
