@@ -234,10 +234,12 @@ func (k *link) exchange(ctx context.Context, ops []*op) error {
 	}
 	answered := time.Now()
 	for _, o := range ops {
-		if o.kind == opTake {
+		switch o.kind {
+		case opTake:
 			next.took = answered
-		} else if o.kind == opAdvanceRate || o.kind == opAdvanceBudget {
+		case opAdvanceRate, opAdvanceBudget:
 			k.advances.receive(o, next.sent)
+		default:
 		}
 	}
 	next.busy = k.advances.holding > 0
