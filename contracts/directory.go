@@ -43,7 +43,9 @@ func listFiles(dir string, follow bool) ([]string, error) {
 			l.walk(l.roots[i], target)
 		}
 	}
-	slices.SortFunc(l.paths, func(a, b string) int { return slices.Compare(strings.Split(a, "/"), strings.Split(b, "/")) })
+	if len(l.roots) > 1 { // one walk is in this order already
+		slices.SortFunc(l.paths, func(a, b string) int { return slices.Compare(strings.Split(a, "/"), strings.Split(b, "/")) })
+	}
 	return l.paths, errors.Join(l.errs...)
 }
 

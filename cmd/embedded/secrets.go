@@ -68,13 +68,15 @@ func HasAnotherSecret(cfg Config) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	others := slices.DeleteFunc(slices.Clone(keys), func(key ledger.PublicKey) bool { return key.String() == own.String() })
-	for _, key := range others {
+	for _, key := range keys {
+		if key == own {
+			continue
+		}
 		if used, err := dir.inUse(key); used || err != nil {
 			return used, err
 		}
 	}
-	return len(others) == len(keys), nil
+	return !slices.Contains(keys, own), nil
 }
 
 func (d stateDir) inUse(key ledger.PublicKey) (bool, error) {

@@ -38,8 +38,11 @@ func chargeItems(items []item, charges []limiter.Charge, receipt limiter.Receipt
 
 // Charge implements limiter.Limiter.
 func (l *Limiter) Charge(ctx context.Context, charges []limiter.Charge) (limiter.Verdict, error) {
-	if err := limiter.Validate(charges); err != nil || len(charges) == 0 {
-		return limiter.Verdict{Admitted: err == nil}, err
+	if err := limiter.Validate(charges); err != nil {
+		return limiter.Verdict{}, err
+	}
+	if len(charges) == 0 {
+		return limiter.Verdict{Admitted: true}, nil
 	}
 	items := chargeItems(make([]item, 0, 4), charges, limiter.Receipt{})
 	if receipt, paid := l.link.advances.draw(items); paid {
