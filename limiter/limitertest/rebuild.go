@@ -90,9 +90,12 @@ var rebuildTests = map[string]func(*world){
 		w.lose()
 		w.wantUsed(orders, 0)
 		w.ledger.Record(w.now, spend(orders, 60))
+		confirmed := charged
 		for range 2 {
-			charged = w.confirm(charged, spend(orders, 60))
-			w.want(charged, admitted)
+			confirmed = w.confirm(confirmed, spend(orders, 60))
+			if !confirmed.Admitted || confirmed.Receipt.Epoch == charged.Receipt.Epoch {
+				w.Fatalf("charged %+v, confirmed %+v", charged, confirmed)
+			}
 			w.wantUsed(orders, 60)
 		}
 	},

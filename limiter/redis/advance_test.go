@@ -51,10 +51,7 @@ func (f *fleet) shows(l *Limiter, calls int64) bool {
 
 func TestABusyCallerNeedsFewRoundTrips(t *testing.T) {
 	f := newFleet(t)
-	p := f.proxy()
-	l := f.joinAt(p.url)
-	var replies atomic.Int64
-	p.intercept(func() bool { return replies.Add(1) > 0 })
+	l, replies := f.joinCounting()
 	f.await("100 calls in under 10 round trips", func() bool {
 		replies.Store(0)
 		for range 100 {

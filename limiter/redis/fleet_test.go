@@ -66,10 +66,7 @@ func TestWhatOneReplicaDoesReachesAnothersNextCall(t *testing.T) {
 // A heartbeat or a stall can add a round trip to any one call, so this waits for one without.
 func TestACallNeedsTwoRoundTrips(t *testing.T) {
 	f := newFleet(t)
-	p := f.proxy()
-	l := f.joinAt(p.url)
-	var replies atomic.Int64
-	p.intercept(func() bool { return replies.Add(1) > 0 })
+	l, replies := f.joinCounting()
 	f.await("a call with two round trips", func() bool {
 		replies.Store(0)
 		f.call(l)

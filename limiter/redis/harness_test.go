@@ -86,6 +86,15 @@ func (f *fleet) joinAt(url string) *Limiter {
 
 func (f *fleet) join() *Limiter { return f.joinAt(f.server.URL()) }
 
+// joinCounting returns a limiter, and the count of the replies that it gets from now on.
+func (f *fleet) joinCounting() (*Limiter, *atomic.Int64) {
+	p := f.proxy()
+	l := f.joinAt(p.url)
+	var replies atomic.Int64
+	p.intercept(func() bool { return replies.Add(1) > 0 })
+	return l, &replies
+}
+
 func (f *fleet) await(what string, done func() bool) {
 	f.Helper()
 	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(5 * time.Millisecond) {

@@ -79,7 +79,6 @@ func TestOnlyTheEvictedBudgetIsChargedAgain(t *testing.T) {
 		t.Fatalf("got %+v, and %d spent of the budget that was kept", verdict, f.used(l, people))
 	}
 	f.wantUsed(l, 10)
-
 }
 
 func TestHistoryReadBeforeALaterLossIsNotUsed(t *testing.T) {
