@@ -140,7 +140,7 @@ func TestEveryCallReachesTheServiceAsSent(t *testing.T) {
 		{`5`, `[1]`, ""},
 	} {
 		e.post(`{"jsonrpc":"2.0","id":9007199254740993,"method":"tools/call","params":{"arguments": `+tc.arguments+` ,"name":`+tc.name+`}}`).
-			expect(t, 200, `{"jsonrpc":"2.0","id":9007199254740993,"result":{"content":[{"type":"text","text":"{\"a\":\"\\n<�\"}\n"}],"isError":true}}`)
+			expect(t, 200, `{"jsonrpc":"2.0","id":9007199254740993,"result":{"content":[{"type":"text","text":"{\"a\":\"\\n<\ufffd\"}\n"}],"isError":true}}`)
 		if req := await(t, requests); req.Name != tc.wantName || string(req.Arguments) != tc.arguments || req.Origin.Address != "127.0.0.1" {
 			t.Errorf("%+v: got %q, %s from %+v", tc, req.Name, req.Arguments, req.Origin)
 		}
