@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"sync/atomic"
 
 	"github.com/sluice/sluice/contracts"
@@ -49,7 +50,17 @@ type Caller struct {
 	// they differ, the model's and the use case's joined by "+". It is empty unless the mode is oauth.
 	ModelSource string
 
-	memo atomic.Pointer[Fingerprint]
+	memo atomic.Pointer[derived]
+}
+
+// derived is what every call needs of its caller, worked out once.
+type derived struct {
+	fingerprint Fingerprint
+	// The rest is empty where the caller has merely declared it.
+	subject, email, tenant  string
+	certCN, certFingerprint string
+	// key names the subject in limits.
+	key string
 }
 
 // Fingerprint is the same for two callers exactly when every policy treats them
@@ -57,16 +68,35 @@ type Caller struct {
 type Fingerprint [sha256.Size]byte
 
 // Fingerprint is worked out once.
-func (c *Caller) Fingerprint() Fingerprint {
-	if c.memo.Load() == nil {
-		proved := fmt.Appendf(nil, "%q%q", c.AuthKind, c.Issuer)
-		for _, name := range slices.Sorted(maps.Keys(c.Attributes)) {
-			// Providers list groups in no fixed order.
-			proved = fmt.Appendf(proved, "%q%q", name, slices.Sorted(slices.Values(c.Attributes[name])))
-		}
-		c.memo.Store(new(Fingerprint(sha256.Sum256(proved))))
+func (c *Caller) Fingerprint() Fingerprint { return c.derived().fingerprint }
+
+func (c *Caller) derived() *derived {
+	if d := c.memo.Load(); d != nil {
+		return d
 	}
-	return *c.memo.Load()
+	proved := fmt.Appendf(nil, "%q%q", c.AuthKind, c.Issuer)
+	for _, name := range slices.Sorted(maps.Keys(c.Attributes)) {
+		// Providers list groups in no fixed order.
+		proved = fmt.Appendf(proved, "%q%q", name, slices.Sorted(slices.Values(c.Attributes[name])))
+	}
+	d := &derived{
+		fingerprint: sha256.Sum256(proved),
+		subject:     c.verified("sub"), email: c.verified("email"), tenant: c.verified("tenant_id"),
+		certCN: c.verified("client_cn"), certFingerprint: c.verified("client_fingerprint"),
+	}
+	if d.subject != "" {
+		d.key = "subject:" + strconv.Itoa(len(c.Issuer)) + ":" + c.Issuer + d.subject
+	}
+	c.memo.Store(d)
+	return d
+}
+
+// verified returns an attribute that the caller did not merely declare.
+func (c *Caller) verified(attribute string) string {
+	if values := c.Attributes[attribute]; len(values) > 0 && c.Trust != contracts.Declared {
+		return values[0]
+	}
+	return ""
 }
 
 // MachinePrefix begins the subject of a machine user, and of no person.

@@ -3,7 +3,6 @@ package gateway
 import (
 	"context"
 	"slices"
-	"strconv"
 
 	"github.com/sluice/sluice/contracts"
 	"github.com/sluice/sluice/gateway/quota"
@@ -41,20 +40,11 @@ func requestCap(exposes []*Entry) int64 {
 	return limit
 }
 
-// verified returns an attribute that the caller did not merely declare.
-func (c *Caller) verified(attribute string) string {
-	if values := c.Attributes[attribute]; len(values) > 0 && c.Trust != contracts.Declared {
-		return values[0]
-	}
-	return ""
-}
-
 // callerKey names a verified subject. Everyone else shares one key, since a
 // caller who picks its own name could pick a new one for each call.
 func (c *Call) callerKey() string {
-	caller := c.request.Caller
-	if subject := caller.verified("sub"); subject != "" {
-		return "subject:" + strconv.Itoa(len(caller.Issuer)) + ":" + caller.Issuer + subject
+	if key := c.request.Caller.derived().key; key != "" {
+		return key
 	}
 	// The ports of a catalog share its count, or each would add to what one caller may have.
 	if port := c.gateway.Catalog().Port(); port != nil {
@@ -66,7 +56,7 @@ func (c *Call) callerKey() string {
 // queueKey also tells unverified callers apart, by address. A place in the
 // queue is a matter of fairness only, so that need not be proof.
 func (c *Call) queueKey() string {
-	if subject := c.request.Caller.verified("sub"); subject != "" {
+	if subject := c.request.Caller.derived().subject; subject != "" {
 		return subject
 	}
 	return c.request.Origin.Address
@@ -82,11 +72,8 @@ func (c *Call) selectors() quota.Call {
 }
 
 func (c *Call) selectorsFor(tool string) quota.Call {
-	caller := c.request.Caller
-	return quota.Call{
-		Subject: caller.verified("sub"), Tenant: caller.verified("tenant_id"),
-		Model: caller.Model, Verified: caller.Trust != contracts.Declared, Tool: tool,
-	}
+	caller, proved := c.request.Caller, c.request.Caller.derived()
+	return quota.Call{Subject: proved.subject, Tenant: proved.tenant, Model: caller.Model, Verified: caller.Trust != contracts.Declared, Tool: tool}
 }
 
 func (e *Entry) selector() quota.Expose { return quota.Expose{Product: e.Product.ID, ID: e.ID} }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"log/slog"
 	"time"
 
 	"github.com/sluice/sluice/gateway/arguments"
@@ -28,14 +29,14 @@ func (g *Gateway) newRecord(requestID, traceID string, kind AuthKind, origin Ori
 
 // record describes a call that has ended in an answer, or in the refusal.
 func (c *Call) record(refusal *Refusal) *ledger.Access {
-	caller := c.request.Caller
+	caller, proved := c.request.Caller, c.request.Caller.derived()
 	r := c.gateway.newRecord(c.id, c.traceID, caller.AuthKind, c.request.Origin)
 	r.Tool = c.name
 	r.DurationMs = float64(time.Since(c.started).Microseconds()) / 1000
 	r.ModelID, r.UseCase, r.CallerJurisdiction = caller.Model, caller.UseCase, caller.Jurisdiction
-	r.Subject, r.Issuer, r.Claims = caller.verified("sub"), caller.Issuer, caller.Claims
-	r.Email, r.TenantID = caller.verified("email"), caller.verified("tenant_id")
-	r.ClientCertCN, r.ClientCertFingerprint = caller.verified("client_cn"), caller.verified("client_fingerprint")
+	r.Subject, r.Issuer, r.Claims = proved.subject, caller.Issuer, caller.Claims
+	r.Email, r.TenantID = proved.email, proved.tenant
+	r.ClientCertCN, r.ClientCertFingerprint = proved.certCN, proved.certFingerprint
 	if c.plan.Arguments != nil {
 		r.ArgumentSummary = arguments.Summary(c.plan.Arguments, c.gateway.AuditValues)
 	}
@@ -125,7 +126,9 @@ func (c *Call) commit(ctx context.Context, record *ledger.Access, refusal *Refus
 		c.refund(ctx)
 		return auditUnavailable()
 	}
-	g.Log.Debug("call", "request_id", c.id, "tool", c.knownName(), "decision", record.Decision, "reason", record.Reason)
+	if g.Log.Enabled(ctx, slog.LevelDebug) {
+		g.Log.Debug("call", "request_id", c.id, "tool", c.knownName(), "decision", record.Decision, "reason", record.Reason)
+	}
 	if refusal != nil || len(c.charges) == 0 {
 		return refusal
 	}

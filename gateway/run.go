@@ -171,12 +171,12 @@ func (c *Call) execute(ctx context.Context) (_ Answer, err error) {
 	}
 	defer grant.slot.Release()
 
-	ctx, cancel := context.WithTimeout(ctx, c.gateway.Timeout)
-	defer cancel()
-	if grant.Relations, err = c.relations(ctx); err != nil {
+	limited := newTimeout(ctx, c.gateway.Timeout)
+	defer limited.stop()
+	if grant.Relations, err = c.relations(limited); err != nil {
 		return Answer{}, err
 	}
-	return c.plan.Run(ctx, grant)
+	return c.plan.Run(limited, grant)
 }
 
 func (c *Call) grant() *Grant { return &Grant{MaxBytes: maxBytes(c.maxTokens), call: c} }

@@ -54,11 +54,7 @@ func (b *Batches) Query(ctx context.Context, driver drivers.Driver, stmt drivers
 		} else {
 			slot.Release()
 		}
-		select {
-		case <-t.done:
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
+		<-t.done // which giveUp keeps short, so it is not worth watching ctx
 		if t.results != nil {
 			return &t.results[place], nil
 		}

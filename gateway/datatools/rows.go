@@ -23,11 +23,12 @@ type rowArguments struct {
 	format arguments.RowFormat
 }
 
-func (a *rowArguments) fields(limitDescription string) []arguments.Field {
-	return []arguments.Field{
-		{Name: "limit", Description: limitDescription, Value: &a.limit},
-		{Name: "format", Description: `"arrays" gives each row as a list in the order of columns, for fewer tokens.`, Value: &a.format},
-	}
+func (a *rowArguments) limitField(description string) arguments.Field {
+	return arguments.Field{Name: "limit", Description: description, Value: &a.limit}
+}
+
+func (a *rowArguments) formatField() arguments.Field {
+	return arguments.Field{Name: "format", Description: `"arrays" gives each row as a list in the order of columns, for fewer tokens.`, Value: &a.format}
 }
 
 // table is a statement whose rows are to become an answer.

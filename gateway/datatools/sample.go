@@ -17,7 +17,7 @@ type sampleArguments struct {
 }
 
 func (a *sampleArguments) Fields() []arguments.Field {
-	return append([]arguments.Field{a.field()}, a.fields("How many rows. The default is 10, and the server caps it.")...)
+	return []arguments.Field{a.field(), a.limitField("How many rows. The default is 10, and the server caps it."), a.formatField()}
 }
 
 func (k kit) sample() gateway.Tool {

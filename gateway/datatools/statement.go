@@ -17,8 +17,10 @@ type statementArguments struct {
 }
 
 func (a *statementArguments) fields(limitDescription string) []arguments.Field {
-	return append(a.rowArguments.fields(limitDescription),
-		arguments.Field{Name: "dry_run", Description: "Return the SQL and an estimate of its cost, without running it.", Value: &a.dryRun})
+	return []arguments.Field{
+		a.limitField(limitDescription), a.formatField(),
+		{Name: "dry_run", Description: "Return the SQL and an estimate of its cost, without running it.", Value: &a.dryRun},
+	}
 }
 
 // answer runs the table's statement or, for a dry run, only has it planned.
