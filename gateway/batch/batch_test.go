@@ -140,15 +140,21 @@ func TestEachCallGetsItsOwnRowsAndRole(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer pooler.Close()
-	for name, env := range map[string]map[string]string{"direct": server.Env(), "pooled": pooler.Env()} {
+	for name, c := range map[string]struct {
+		env    map[string]string
+		shared int64
+	}{
+		"direct": {server.Env(), 500},
+		"pooled": {pooler.Env(), 50}, // nothing stays prepared there, so small batches are dear and often rest
+	} {
 		t.Run(name, func(t *testing.T) {
-			e := newEngine(t, env)
+			e := newEngine(t, c.env)
 			e.crowd(t, func(i int) drivers.Statement {
 				return drivers.Statement{
 					SQL:  "SELECT $1::text AS who, current_user::text AS role, nullif(n, 2) AS n FROM generate_series(1, $2::int) n",
 					Args: []string{"caller " + strconv.Itoa(i), strconv.Itoa(i % 5)}, Role: []string{"", "north", "south"}[i%3], Untrusted: i%4 == 0,
 				}
-			}, func() bool { return e.shared.Load() > 500 })
+			}, func() bool { return e.shared.Load() > c.shared })
 		})
 	}
 }
