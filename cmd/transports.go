@@ -180,7 +180,7 @@ func (o *transportOptions) listen(c *cli.Context, s *stack, handler http.Handler
 		s.gateway.Drain()
 		stop()
 	})()
-	err = transport.Serve(serving, listener, handler, o.drain)
+	err = transport.Serve(serving, listener, handler, o.drain, s.log)
 	if inFleet {
 		s.gateway.Drain() // the other replicas can still collect a call that was sliced meanwhile
 	}

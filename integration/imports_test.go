@@ -24,6 +24,8 @@ var mayImport = map[string][]string{
 // knownTo confines each outside library to the packages that must know it.
 var knownTo = map[string][]string{
 	"github.com/mark3labs/mcp-go":            {"gateway/transport"},
+	"github.com/valyala":                     {"gateway/transport/internal/httpserver"},
+	"github.com/goccy":                       {"gateway/transport"},
 	"github.com/modelcontextprotocol/go-sdk": {"cmd/demo"},
 	"github.com/lestrrat-go/jwx":             {"gateway/identity"},
 	"github.com/nats-io":                     {"ledger/bus"},

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"time"
 )
 
 const eventStream = "text/event-stream"
@@ -30,7 +29,6 @@ func (e *eventWriter) note(text string) error { return e.send(text+"\n", emptyRe
 
 func (e *eventWriter) send(heading string, line *reply) error {
 	defer line.release()
-	_ = e.control.SetWriteDeadline(time.Now().Add(writeTimeout)) // a writer with no deadlines has no connection to hold
 	_, opening := io.WriteString(e.w, heading)
 	written := line.writeTo(e.w)
 	_, closing := io.WriteString(e.w, "\n")

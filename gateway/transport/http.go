@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
@@ -284,16 +282,7 @@ var jsonContentType = []string{"application/json"}
 
 func send(w http.ResponseWriter, status int, r *reply) {
 	defer r.release()
-	header := w.Header()
-	header["Content-Type"] = jsonContentType
-	if r.long == nil {
-		header["Content-Length"] = []string{strconv.Itoa(len(r.bytes))}
-	}
-	// The deadline starts here, since the server's own would count the call's
-	// running time. A writer with no deadlines has no connection to hold.
-	if conn, ok := w.(interface{ SetWriteDeadline(time.Time) error }); ok {
-		_ = conn.SetWriteDeadline(time.Now().Add(writeTimeout))
-	}
+	w.Header()["Content-Type"] = jsonContentType
 	w.WriteHeader(status)
 	// A failed write means that the client has gone.
 	_ = r.writeTo(w)

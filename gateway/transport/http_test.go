@@ -57,7 +57,7 @@ func listenDraining(t *testing.T, h http.Handler, drain time.Duration) *endpoint
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	ctx, cancel := context.WithCancel(context.Background())
-	done := background(func() error { return Serve(ctx, listener, h, drain) })
+	done := background(func() error { return Serve(ctx, listener, h, drain, quiet) })
 	e := &endpoint{t: t, url: "http://" + listener.Addr().String() + "/mcp", stop: sync.OnceValue(func() error {
 		cancel()
 		return <-done

@@ -95,7 +95,8 @@ func (m *message) decode(raw []byte) *rpcError {
 }
 
 func validID(id jsontext.Value) bool {
-	return (id.Kind() == '"' || id.Kind() == '0') && len(id) <= maxIDBytes && id.IsValid()
+	// The decoder has passed it, but lets any bytes into a string.
+	return len(id) <= maxIDBytes && (id.Kind() == '0' || id.Kind() == '"' && id.IsValid())
 }
 
 func (m *message) decodeParams(params jsontext.Value) *rpcError {

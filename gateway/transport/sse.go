@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/gateway"
 	"github.com/sluice/sluice/gateway/identity"
 	"github.com/sluice/sluice/gateway/relay"
+	"github.com/sluice/sluice/gateway/transport/internal/httpserver"
 )
 
 // HTTP+SSE is the transport of 2024-11-05, at FLUID's paths: a GET opens a
@@ -85,9 +86,8 @@ func (h *handler) serveStream(w http.ResponseWriter, r *http.Request, who *ident
 	// When the server drains, the stream takes no more, and ends once its calls are answered.
 	var closing sync.WaitGroup
 	closing.Go(func() {
-		stopping, _ := ctx.Value(stoppingKey{}).(<-chan struct{})
 		select {
-		case <-stopping:
+		case <-httpserver.Stopping(ctx):
 		case <-ctx.Done():
 		}
 		s.close()
