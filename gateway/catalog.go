@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/contracts"
 	"github.com/sluice/sluice/gateway/compile"
+	"github.com/sluice/sluice/limiter"
 )
 
 // Catalog is the exposes on offer at one moment. It is immutable.
@@ -32,6 +33,7 @@ type Entry struct {
 	qualified    string
 	connections  *Connections
 	freshness    contracts.Freshness
+	ownBudget    []limiter.Budget
 	policyDigest func() string
 	locate       func() (*Location, error)
 	// layouts holds a *compile.Layout for each *contracts.View.
@@ -50,6 +52,9 @@ func (c *Connections) Catalog(exposes []*contracts.Expose) *Catalog {
 			freshness:    expose.Freshness(),
 			policyDigest: sync.OnceValue(expose.Rules.Digest),
 			locate:       sync.OnceValues(func() (*Location, error) { return c.locate(expose) }),
+		}
+		if expose.MaxTokensPerDay > 0 {
+			entries[i].ownBudget = []limiter.Budget{{Key: "expose:" + entries[i].key, Limit: expose.MaxTokensPerDay}}
 		}
 	}
 	return newCatalog(entries, false)

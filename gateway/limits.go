@@ -134,12 +134,7 @@ type budget struct {
 const wholeAnswer = -1
 
 // OwnBudget is the contract's maxTokensPerDay, if it has one.
-func (e *Entry) OwnBudget() []limiter.Budget {
-	if e.MaxTokensPerDay <= 0 {
-		return nil
-	}
-	return []limiter.Budget{{Key: "expose:" + e.key, Limit: e.MaxTokensPerDay}}
-}
+func (e *Entry) OwnBudget() []limiter.Budget { return e.ownBudget }
 
 // quotasOn returns the rules whose budgets a tool can spend from.
 func (c *Call) quotasOn(tool *Tool) quota.Rules {

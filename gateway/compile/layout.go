@@ -27,6 +27,8 @@ type Layout struct {
 	dialect *dialect.Dialect
 	// alias names the table, and also the relation over it.
 	alias string
+	// shown is the relation's name for the caller and the record.
+	shown string
 	// visible are the columns that are not hidden, and names their names.
 	visible []Column
 	names   []string
@@ -59,7 +61,7 @@ type Column struct {
 // NewLayout refuses a table that lacks a column which the view shows, or which
 // a rule names: the rule may have been meant for another column.
 func NewLayout(e *contracts.Expose, view *contracts.View, table *drivers.Table, d *dialect.Dialect, pseudonymKey []byte) (*Layout, error) {
-	l := &Layout{Table: table, expose: e, view: view, dialect: d, alias: d.Quote(e.ID), engineNames: map[string]int{}}
+	l := &Layout{Table: table, expose: e, view: view, dialect: d, alias: d.Quote(e.ID), shown: shownName(e.ID), engineNames: map[string]int{}}
 	for i, name := range table.Columns {
 		l.engineNames[strings.ToLower(name)] = i
 	}

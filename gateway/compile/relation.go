@@ -50,7 +50,7 @@ func Sample(r Relation, limit int) (Statement, error) {
 		Columns: r.names,
 		Trims:   b.Trims,
 		AnyRows: limit + 1,
-		Shown:   "SELECT *\nFROM " + shownName(r.expose.ID) + "\nLIMIT " + strconv.Itoa(limit),
+		Shown:   "SELECT *\nFROM " + r.shown + "\nLIMIT " + strconv.Itoa(limit),
 	}, err
 }
 

@@ -83,12 +83,18 @@ func everyInterface(b *bench) {
 // widestSamples has a client that only counts the rows, so that the time is the server's.
 func (b *bench) widestSamples(gateway *servers.Gateway) {
 	endpoint := must(url.Parse(gateway.URL))
-	socket := must(net.Dial("tcp", endpoint.Host))
-	defer socket.Close()
-	c := newConnection(socket, endpoint)
+	c := newConnection(nil, endpoint)
 	for _, rows := range []int{1000, 10_000} {
 		sample := request{tool: "sample", arguments: fmt.Sprintf(`{"limit":%d}`, rows), marker: []byte(`\"c500\":`), times: rows}
-		took := medianOf(9, func() float64 { return timed(func() { check(c.call(sample)) }) })
+		took := medianOf(9, func() float64 {
+			return timed(func() {
+				// An answer this long is its connection's last.
+				c.socket = must(net.Dial("tcp", endpoint.Host))
+				defer c.socket.Close()
+				c.reader.Reset(c.socket)
+				check(c.call(sample))
+			})
+		})
 		b.report(fmt.Sprintf("500 columns, sample of %d, plain HTTP", rows), "%19.1f  %d MB of answer, %d MB resident", took, c.in.Len()/1e6, gateway.Resident()/1e6)
 	}
 }

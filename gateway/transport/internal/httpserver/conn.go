@@ -28,7 +28,6 @@ type conn struct {
 	peer   string
 	// secure is set by the handshake.
 	secure *tls.ConnectionState
-	last   head
 
 	ctx     context.Context
 	cancel  context.CancelFunc

@@ -8,55 +8,19 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-// head is the text of a connection's last request, most of which the next repeats.
-type head struct {
-	method, target, protocol, host string
-	fields                         []field
-}
-
-type field struct {
-	name  string
-	value []string // of one
-}
-
-// copied returns the text as a string of its own. That is the last one, if they are equal.
-func copied(last *string, text []byte) string {
-	if *last != string(text) {
-		*last = string(text)
-	}
-	return *last
-}
-
-// keptFields bounds the headers that a connection remembers.
-const keptFields = 32
-
-func (h *head) header(sent *fasthttp.RequestHeader) http.Header {
-	header, i := http.Header{}, 0
-	for name, value := range sent.All() {
-		if i == len(h.fields) {
-			h.fields = append(h.fields, field{})
-		}
-		f := &h.fields[i]
-		if f.value == nil || f.name != string(name) || f.value[0] != string(value) {
-			*f = field{string(name), []string{string(value)}}
-		}
-		if earlier := header[f.name]; earlier != nil {
-			header[f.name] = append(earlier, f.value[0])
-		} else {
-			header[f.name] = f.value
-		}
-		i = min(i+1, keptFields)
-	}
-	return header
-}
-
-// newRequest takes the headers before the body is read, since fasthttp adds trailers to them.
+// newRequest copies every text. It does so before the body is read, since fasthttp adds trailers to the headers.
 func newRequest(f *fasthttp.RequestCtx, c *conn) (*http.Request, error) {
-	sent, last := &f.Request.Header, &c.last
+	sent := &f.Request.Header
 	r := http.Request{
-		Method: copied(&last.method, sent.Method()), RequestURI: copied(&last.target, sent.RequestURI()),
-		Proto: copied(&last.protocol, sent.Protocol()), Host: copied(&last.host, sent.Host()),
-		Header: last.header(sent), Body: http.NoBody, RemoteAddr: c.peer, TLS: c.secure,
+		Method: string(sent.Method()), RequestURI: string(sent.RequestURI()), Proto: string(sent.Protocol()), Host: string(sent.Host()),
+		Header: http.Header{}, Body: http.NoBody, RemoteAddr: c.peer, TLS: c.secure,
+	}
+	for name, value := range sent.All() {
+		switch name := string(name); name {
+		case fasthttp.HeaderHost, fasthttp.HeaderContentLength, fasthttp.HeaderTransferEncoding: // which have fields of their own
+		default:
+			r.Header[name] = append(r.Header[name], string(value))
+		}
 	}
 	r.ProtoMajor, r.ProtoMinor, _ = http.ParseHTTPVersion(r.Proto) // fasthttp has checked its form
 	var err error

@@ -25,7 +25,7 @@ func describe(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	header := r.Header.Clone()
-	for _, framing := range []string{"Host", "Connection", "Content-Length", "Transfer-Encoding", "Trailer"} {
+	for _, framing := range []string{"Connection", "Content-Length", "Trailer"} {
 		header.Del(framing)
 	}
 	_, _ = fmt.Fprintf(w, "%s %q %q %q %s %s %q %d %x", r.Method, r.URL.Path, r.URL.EscapedPath(), r.URL.RawQuery, r.Proto, r.Host, header, r.ContentLength, sha256.Sum256(body))
@@ -52,7 +52,7 @@ func TestAHandlerIsGivenWhatNetHTTPGivesIt(t *testing.T) {
 	theirs, ours := &site{t: t, address: standard.Listener.Addr().String()}, start(t, loopback(t), describe)
 	with := func(headers string) string { return "GET / HTTP/1.1\nHost: h\n" + headers + "\n\n" }
 	var many strings.Builder
-	for i := range 2 * keptFields {
+	for i := range 100 {
 		fmt.Fprintf(&many, "X-%d: %d\n", i%50, i)
 	}
 	for name, text := range map[string]string{
