@@ -30,8 +30,6 @@ const (
 	idleTimeout = 11 * time.Minute
 	// maxHeaderBytes is also what each open connection takes to read with.
 	maxHeaderBytes = 32 << 10
-	// keptBytes is the largest buffer that a connection keeps for its next response.
-	keptBytes = 64 << 10
 	// writeBytes is how much of a response leaves in one write.
 	writeBytes = 16 << 10
 )
@@ -85,7 +83,6 @@ func Serve(ctx context.Context, inner net.Listener, h http.Handler, cfg Config) 
 }
 
 func newServer(h http.Handler, open *sync.WaitGroup) *fasthttp.Server {
-	fasthttp.SetBodySizePoolLimit(keptBytes, keptBytes)
 	return &fasthttp.Server{
 		Handler:      func(f *fasthttp.RequestCtx) { handle(f, h) },
 		ErrorHandler: refuse,
@@ -96,6 +93,8 @@ func newServer(h http.Handler, open *sync.WaitGroup) *fasthttp.Server {
 		IdleTimeout:     idleTimeout,
 		ReadBufferSize:  maxHeaderBytes,
 		WriteBufferSize: writeBytes,
+		// Connections share the buffers for bodies and for writing.
+		ReduceMemoryUsage: true,
 		// A body is read only when the handler asks, which is after it has checked the credential.
 		StreamRequestBody:            true,
 		DisablePreParseMultipartForm: true,
