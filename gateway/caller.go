@@ -56,12 +56,16 @@ type Caller struct {
 // derived is what every call needs of its caller, worked out once.
 type derived struct {
 	fingerprint Fingerprint
+	// parties are the names by which it can be suspended.
+	parties []party
 	// The rest is empty where the caller has merely declared it.
 	subject, email, tenant  string
 	certCN, certFingerprint string
 	// key names the subject in limits.
 	key string
 }
+
+type party struct{ kind, name string }
 
 // Fingerprint is the same for two callers exactly when every policy treats them
 // alike, so it outlives the refresh of a token.
@@ -83,6 +87,11 @@ func (c *Caller) derived() *derived {
 		fingerprint: sha256.Sum256(proved),
 		subject:     c.verified("sub"), email: c.verified("email"), tenant: c.verified("tenant_id"),
 		certCN: c.verified("client_cn"), certFingerprint: c.verified("client_fingerprint"),
+	}
+	for _, source := range [...][2]string{{"subject", "sub"}, {"tenant", "tenant_id"}, {"model", "model"}} {
+		for _, name := range c.Attributes[source[1]] {
+			d.parties = append(d.parties, party{source[0], name})
+		}
 	}
 	if d.subject != "" {
 		d.key = "subject:" + strconv.Itoa(len(c.Issuer)) + ":" + c.Issuer + d.subject

@@ -87,7 +87,7 @@ func (rs *runs) forget(r *run) {
 func (c *Call) runOnEngine(ctx context.Context, breaker limiter.Breaker, admitted limiter.Verdict) error {
 	g := c.gateway
 	r, runCtx := g.runs.join(ctx, runKey{c.offering, c.tool, c.request.Caller.Fingerprint(), sha256.Sum256(c.request.Arguments)})
-	carryOut := func() {
+	carryOut := func(runCtx context.Context) {
 		defer g.runs.finish(r)
 		end := c.stage(runCtx, "sluice.engine")
 		answer, err := c.execute(runCtx)
@@ -101,12 +101,16 @@ func (c *Call) runOnEngine(ctx context.Context, breaker limiter.Breaker, admitte
 	case runCtx == nil:
 		c.report(ctx, breaker, admitted, limiter.Unknown)
 	case c.maySlice():
-		go carryOut()
+		go carryOut(runCtx)
 	default:
 		// With no slice to end, the run needs no goroutine of its own.
-		stayed := context.AfterFunc(ctx, func() { g.runs.leave(r) })
-		carryOut()
-		if stayed() {
+		stayed := true
+		watched := &lazyContext{build: func() (context.Context, context.CancelFunc) {
+			stop := context.AfterFunc(ctx, func() { g.runs.leave(r) })
+			return runCtx, func() { stayed = stop() }
+		}}
+		carryOut(watched)
+		if watched.stop(); stayed {
 			g.runs.leave(r)
 		}
 		return c.take(r.answer, r.refusal)
@@ -171,7 +175,7 @@ func (c *Call) execute(ctx context.Context) (_ Answer, err error) {
 	}
 	defer grant.slot.Release()
 
-	limited := newTimeout(ctx, c.gateway.Timeout)
+	limited := lazyTimeout(ctx, c.gateway.Timeout)
 	defer limited.stop()
 	if grant.Relations, err = c.relations(limited); err != nil {
 		return Answer{}, err

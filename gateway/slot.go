@@ -10,7 +10,7 @@ type slot struct {
 
 func (s *slot) Acquire(ctx context.Context) error {
 	queue := s.call.connection.queue
-	if s.held = ctx.Err() == nil && queue.TryAcquire(); s.held {
+	if s.held = queue.TryAcquire(); s.held {
 		return nil
 	}
 	waiting, cancel := context.WithTimeout(ctx, s.call.gateway.Timeout)

@@ -29,6 +29,9 @@ func traceIDOf(ctx context.Context) string {
 
 // startSpan returns no span when tracing is off.
 func (c *Call) startSpan(ctx context.Context) (context.Context, trace.Span) {
+	if c.gateway.Tracer == nil && c.request.Origin.TraceParent == "" {
+		return ctx, nil
+	}
 	ctx = remoteParent(ctx, c.request.Origin)
 	var span trace.Span
 	if tracer := c.gateway.Tracer; tracer != nil {

@@ -20,10 +20,7 @@ func (c *Catalog) ByKey(key string) *Entry { return c.byKey[key] }
 
 // Suspends takes a caller at its word, since that can only refuse it.
 func (g *Gateway) Suspends(caller *Caller) bool {
-	is := func(kind, attribute string) bool {
-		return slices.ContainsFunc(caller.Attributes[attribute], func(name string) bool { return g.Control.Suspended(kind, name) })
-	}
-	return is("subject", "sub") || is("tenant", "tenant_id") || is("model", "model")
+	return slices.ContainsFunc(caller.derived().parties, func(p party) bool { return g.Control.Suspended(p.kind, p.name) })
 }
 
 // BudgetsOf returns those that a call spends from. Its entry may be nil.

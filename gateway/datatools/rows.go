@@ -46,7 +46,12 @@ type table struct {
 // draftBytes is the room in which an answer is begun. Most end there, and are copied out at their own size.
 const draftBytes = 32 << 10
 
-var drafts = sync.Pool{New: func() any { return new([draftBytes]byte) }}
+type draft struct {
+	bytes    [draftBytes]byte
+	prefixes [32][]byte
+}
+
+var drafts = sync.Pool{New: func() any { return new(draft) }}
 
 // answer encodes rows as they arrive, and gives up once they are too many bytes.
 func (t *table) answer(ctx context.Context, grant *gateway.Grant) (answer gateway.Answer, _ error) {
@@ -68,9 +73,9 @@ func (t *table) answer(ctx context.Context, grant *gateway.Grant) (answer gatewa
 		defer func() { answer.Cost = costed.Cost() }()
 	}
 
-	draft := drafts.Get().(*[draftBytes]byte)
+	draft := drafts.Get().(*draft)
 	defer drafts.Put(draft)
-	out, prefixes := t.opening(draft[:0])
+	out, prefixes := t.opening(draft.bytes[:0], draft.prefixes[:0])
 	out = append(out, `,"rows":[`...)
 	endingBytes := len(t.appendEnding(out, t.limit, false)) - len(out)
 	for answer.Rows < t.limit && rows.Next() {
@@ -117,26 +122,25 @@ func (t *table) overflow(answer gateway.Answer, size int) (gateway.Answer, error
 
 // heading returns the answer up to the end of its columns.
 func (t *table) heading() []byte {
-	out, _ := t.opening(nil)
+	out, _ := t.opening(nil, nil)
 	return out
 }
 
 // opening is heading, with what precedes each value in a row.
-func (t *table) opening(out []byte) (_ []byte, prefixes [][]byte) {
+func (t *table) opening(out []byte, prefixes [][]byte) ([]byte, [][]byte) {
 	out = value.AppendString(append(out, `{"exposeId":`...), t.exposeID)
 	out = append(out, `,"columns":[`...)
-	prefixes = make([][]byte, len(t.statement.Columns))
 	for i, name := range t.statement.Columns {
 		start := len(out)
 		if i > 0 {
 			out = append(out, ',')
 		}
 		if t.arrays {
-			prefixes[i] = out[start:]
+			prefixes = append(prefixes, out[start:])
 		}
 		out = value.AppendString(out, name)
 		if !t.arrays {
-			prefixes[i] = out[start:]
+			prefixes = append(prefixes, out[start:])
 		}
 	}
 	return append(out, ']'), prefixes

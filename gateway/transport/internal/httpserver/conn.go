@@ -25,9 +25,9 @@ type conn struct {
 	// reader keeps what the watcher has read of the next request.
 	reader *bufio.Reader
 	log    *slog.Logger
-	peer   string
-	// secure is set by the handshake.
-	secure *tls.ConnectionState
+
+	request  request
+	response response
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -41,7 +41,7 @@ type conn struct {
 }
 
 func (c *conn) Read(p []byte) (int, error) {
-	if socket, ok := c.Conn.(*tls.Conn); ok && c.secure == nil && !c.shakeHands(socket) {
+	if socket, ok := c.Conn.(*tls.Conn); ok && c.request.blank.TLS == nil && !c.shakeHands(socket) {
 		return 0, io.EOF
 	}
 	return c.reader.Read(p)
@@ -52,9 +52,9 @@ func (c *conn) shakeHands(socket *tls.Conn) bool {
 	if plain, ok := errors.AsType[tls.RecordHeaderError](err); ok && plain.Conn != nil {
 		_, _ = io.WriteString(plain.Conn, "HTTP/1.0 400 Bad Request\r\n\r\nthis port speaks TLS: use https\n") // the client may have gone
 	} else if err == nil {
-		c.secure = new(socket.ConnectionState())
+		c.request.blank.TLS = new(socket.ConnectionState())
 	} else if !errors.Is(err, io.EOF) { // which is a load balancer's probe
-		c.log.Warn("a TLS handshake failed", "address", c.peer, "error", err)
+		c.log.Warn("a TLS handshake failed", "address", c.RemoteAddr(), "error", err)
 	}
 	return err == nil
 }

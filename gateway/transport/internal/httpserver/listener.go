@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"net/http"
 	"syscall"
 	"time"
 )
@@ -31,8 +32,10 @@ func (l *listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{Conn: socket, reader: bufio.NewReaderSize(socket, 1), log: l.log, peer: socket.RemoteAddr().String(), watched: make(chan struct{}, 1)}
+	c := &conn{Conn: socket, reader: bufio.NewReaderSize(socket, 1), log: l.log, watched: make(chan struct{}, 1)}
 	c.ctx, c.cancel = context.WithCancel(l.requests)
+	c.request.blank = *(&http.Request{Header: http.Header{}, Body: http.NoBody, RemoteAddr: socket.RemoteAddr().String()}).WithContext(c.ctx)
+	c.response.header = http.Header{}
 	c.release = context.AfterFunc(l.sockets, func() { _ = socket.Close() })
 	c.watcher = time.AfterFunc(idleTimeout, c.awaitLeaving)
 	c.watcher.Stop()

@@ -110,13 +110,25 @@ func TestARequestOfDoubtfulLengthIsTheLast(t *testing.T) {
 }
 
 func TestWhatAHandlerKeepsStaysAsItWas(t *testing.T) {
-	kept := make(chan *http.Request, 2)
-	c := start(t, loopback(t), func(_ http.ResponseWriter, r *http.Request) { kept <- r }).dial()
+	kept := make(chan []string, 2)
+	c := start(t, loopback(t), func(_ http.ResponseWriter, r *http.Request) {
+		kept <- []string{r.Method, r.URL.Path, r.URL.RawQuery, r.Host, r.Header.Get("Authorization")}
+	}).dial()
 	c.send("GET /a?a HTTP/1.1\nHost: a\nAuthorization: a\n\n").expect("200 ")
 	c.send("PUT /b?b HTTP/1.1\nHost: b\nAuthorization: b\n\n").expect("200 ")
-	if r := <-kept; fmt.Sprint(r.Method, r.URL, r.Host, r.Header["Authorization"]) != "GET/a?aa[a]" {
-		t.Errorf("the first request has become %+v", r)
-	}
+	WantEqual(t, "the first request", <-kept, []string{"GET", "/a", "a", "a", "a"})
+}
+
+func TestNothingOfAnExchangeReachesTheNext(t *testing.T) {
+	c := start(t, loopback(t), func(w http.ResponseWriter, r *http.Request) {
+		Check(t, r.ParseForm())
+		_, _ = fmt.Fprint(w, w.Header(), r.Header, r.Form, r.URL)
+		w.Header().Set("Mcp-Session-Id", "a")
+		r.Header["Authorization"][0], r.URL.RawQuery = "changed", "changed"
+		r.Header.Set("Added", "a")
+	}).dial()
+	c.send("GET /?a=1 HTTP/1.1\nHost: h\nAuthorization: a\nX: a\n\n").expect("200 map[] map[Authorization:[a] X:[a]] map[a:[1]] /?a=1")
+	c.send("GET / HTTP/1.1\nHost: h\nAuthorization: a\n\n").expect("200 map[] map[Authorization:[a]] map[] /")
 }
 
 func TestHeadersHaveALimit(t *testing.T) {

@@ -53,6 +53,7 @@ func Stopping(ctx context.Context) <-chan struct{} {
 // Serve answers requests until ctx ends. It then stops accepting, drains, and returns once every handler has.
 //
 // A request's context is its connection's, so it does not end with the handler.
+// The request itself is used again: a handler may keep only its strings.
 func Serve(ctx context.Context, inner net.Listener, h http.Handler, cfg Config) error {
 	stopping, stop := context.WithCancel(ctx)
 	requests, cancelRequests := context.WithCancel(context.WithValue(context.WithoutCancel(ctx), stoppingKey{}, stopping.Done()))
@@ -127,12 +128,14 @@ func handle(f *fasthttp.RequestCtx, h http.Handler) {
 			_ = c.Close() // so that no part of the response passes for the whole
 		}
 	}()
-	r, err := newRequest(f, c)
+	r, err := c.request.take(f, c)
 	if err != nil {
 		refuse(f, err)
 		return
 	}
-	w := &response{f: f, conn: c, header: http.Header{}}
+	w := &c.response
+	clear(w.header)
+	*w = response{f: f, conn: c, header: w.header}
 	h.ServeHTTP(w, r)
 	w.finish()
 }

@@ -8,7 +8,7 @@ import (
 )
 
 func TestATimeoutCountsFromItsMaking(t *testing.T) {
-	limited := newTimeout(t.Context(), time.Millisecond)
+	limited := lazyTimeout(t.Context(), time.Millisecond)
 	defer limited.stop()
 	time.Sleep(2 * time.Millisecond)
 	if err := limited.Err(); !errors.Is(err, context.DeadlineExceeded) {
@@ -18,7 +18,7 @@ func TestATimeoutCountsFromItsMaking(t *testing.T) {
 
 func TestATimeoutEndsWithItsParentOrWhenStopped(t *testing.T) {
 	parent, cancel := context.WithCancel(t.Context())
-	inherited, seen, unseen := newTimeout(parent, time.Hour), newTimeout(t.Context(), time.Hour), newTimeout(t.Context(), time.Hour)
+	inherited, seen, unseen := lazyTimeout(parent, time.Hour), lazyTimeout(t.Context(), time.Hour), lazyTimeout(t.Context(), time.Hour)
 	defer inherited.stop()
 	child, stopChild := context.WithCancel(seen)
 	defer stopChild()
