@@ -73,7 +73,7 @@ func (s *stack) serveOAuth(c *cli.Context, server *oauth.Server, next http.Handl
 	if err != nil {
 		return nil, err
 	}
-	// The OAuth library tells the default logger of each route and each refusal. net/http's panics go there too, and stay.
+	// The OAuth library tells the default logger of each route and each refusal. The admin server's panics go there too, and stay.
 	slog.SetLogLoggerLevel(slog.LevelError)
 	slog.SetDefault((&logOptions{slog.LevelError, c.String("log-format") == "json"}).logger(c))
 	notice(c.App.ErrWriter, "people sign in through the identity provider, which must allow the redirect URI %s", server.Callback())

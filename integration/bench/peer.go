@@ -24,6 +24,7 @@ type replica struct {
 	tokens      []string
 	redis, nats *servers.Process
 	forwarder   *servers.Process
+	natsURL     string
 	archive     string
 	// answers counts every call that was answered, for the records to be counted against.
 	answers int
@@ -37,7 +38,7 @@ func (b *bench) startReplica(postgres *servers.Postgres) *replica {
 	site, tokens := b.governed(postgres.Env(), map[string]string{
 		"SLUICE_NATS": nats.URL(), "SLUICE_REDIS": redis.URL(), "SLUICE_REDIS_PASSWORD": servers.RedisPassword, "SLUICE_SECRET": strings.Repeat("s", 32),
 	})
-	r := &replica{tokens: tokens, redis: redis.Process(), nats: nats.Node(0).Process, archive: filepath.Join(b.dir, "audit")}
+	r := &replica{tokens: tokens, redis: redis.Process(), nats: nats.Node(0).Process, natsURL: nats.URL(), archive: filepath.Join(b.dir, "audit")}
 	r.Gateway = b.serve(site, b.customersContract(postgresBinding), "--allow-sql")
 	config := b.write("forward.yaml", "sinks: [{name: archive, type: disk, dir: ./audit}]")
 	r.forwarder = must(servers.Start(site.Command("forward", "--config", config), config+".log", func() error {
@@ -91,6 +92,7 @@ func sideBySide(b *bench) {
 	ours, theirs = b.compare(sluice, "10 rows, one connection", sampling(sluice.tokens, 10), peer.sampling(10), 1)
 	sync := b.diskSync()
 	b.report("  ratio", "%.2f of its median plus one disk sync of %.2f ms (at most 1)", ours.p50/(theirs.p50+sync), sync)
+	b.report("  with no gateway", "the SELECT takes %.2f ms, and a synced write to JetStream %.2f ms", bareSelect(postgres), streamWrite(sluice.natsURL))
 
 	b.reportTokens(sluice)
 	b.countRecords(sluice)
@@ -123,18 +125,6 @@ func (b *bench) compare(sluice *replica, what string, next func(int, int) reques
 	b.report("  CPU a call in the rest of the fleet", "Redis %.1f µs, NATS %.1f µs, forwarder %.1f µs",
 		perCall(sluice.redis, redis), perCall(sluice.nats, nats), perCall(sluice.forwarder, forwarder))
 	return ours, theirs
-}
-
-// diskSync is the median time to append a record's worth of bytes and sync them, in milliseconds.
-func (b *bench) diskSync() float64 {
-	file := must(os.Create(filepath.Join(b.dir, "sync")))
-	defer file.Close()
-	return medianOf(501, func() float64 {
-		started := time.Now()
-		must(file.Write(make([]byte, 1200)))
-		check(file.Sync())
-		return milliseconds(time.Since(started))
-	})
 }
 
 func (b *bench) reportTokens(sluice *replica) {

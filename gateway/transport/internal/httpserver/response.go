@@ -61,9 +61,9 @@ func (w *response) FlushError() error {
 	return w.wire.Flush()
 }
 
-// time starts the client's time to read. It also has fasthttp send the response at once: one
+// allowTime starts the client's time to read. It also has fasthttp send the response at once: one
 // that it held back for a pipelined request would be overtaken by that request's stream.
-func (w *response) time() {
+func (w *response) allowTime() {
 	if !w.timed {
 		w.timed = true
 		_ = w.f.SetWriteDeadline(time.Now().Add(writeTimeout)) // a closed socket fails the write too
@@ -71,7 +71,7 @@ func (w *response) time() {
 }
 
 func (w *response) beStream() {
-	if w.time(); w.stream != nil {
+	if w.allowTime(); w.stream != nil {
 		return
 	}
 	w.wire = bufio.NewWriterSize(w.conn, writeBytes)
@@ -90,7 +90,7 @@ func (w *response) beStream() {
 // finish ignores a failed write, which means that the client has gone.
 func (w *response) finish() {
 	w.WriteHeader(http.StatusOK)
-	if w.time(); w.stream == nil {
+	if w.allowTime(); w.stream == nil {
 		return
 	}
 	if chunks, ok := w.stream.(io.Closer); ok {

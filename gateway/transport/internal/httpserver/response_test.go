@@ -17,7 +17,8 @@ func TestHeadersAreSentAsSet(t *testing.T) {
 		w.Header().Set("Location", "/a\r\nInjected: yes")
 		w.WriteHeader(http.StatusFound)
 	}).dial()
-	response := Must(http.ReadResponse(c.send(get("/")).reader, nil))(t)
+	response, err := http.ReadResponse(c.send(get("/")).reader, nil)
+	Check(t, err)
 	defer response.Body.Close()
 	if h := response.Header; response.StatusCode != http.StatusFound || h["Injected"] != nil || h["Server"] != nil ||
 		!slices.Equal(h["Set-Cookie"], []string{"a=1; Path=/; HttpOnly", "b=2"}) || !slices.Equal(h["Vary"], []string{"Origin", "Accept"}) {
@@ -34,7 +35,8 @@ func TestAFlushedPartArrivesAtOnce(t *testing.T) {
 			<-goOn
 			_, _ = io.WriteString(w, "two")
 		}).dial()
-		response := Must(http.ReadResponse(c.send("GET / HTTP/"+version+"\nHost: h\n\n").reader, nil))(t)
+		response, err := http.ReadResponse(c.send("GET / HTTP/"+version+"\nHost: h\n\n").reader, nil)
+		Check(t, err)
 		first := make([]byte, 3)
 		Must(io.ReadFull(response.Body, first))(t)
 		close(goOn)
