@@ -27,6 +27,8 @@ type stage struct {
 	drivers.Driver
 	fails, refuses string
 	run            func() (Answer, error)
+	// running is the context of the run.
+	running context.Context
 
 	mu      sync.Mutex
 	steps   []string
@@ -103,7 +105,10 @@ func (s *stage) gateway(t *testing.T) *Gateway {
 	})
 	must(t, err)
 	tool := Tool{ToolInfo: ToolInfo{Name: "read"}, ReadsRows: true, Plan: func(*Call, json.RawMessage) (Plan, error) {
-		return Plan{Run: func(context.Context, *Grant) (Answer, error) {
+		return Plan{Run: func(ctx context.Context, _ *Grant) (Answer, error) {
+			s.mu.Lock()
+			s.running = ctx
+			s.mu.Unlock()
 			if err := s.do("run"); err != nil || s.run == nil {
 				return Answer{Text: []byte(`{"rows":"data"}`)}, err
 			}
@@ -214,5 +219,18 @@ func TestAFloodOfRefusalsIsFoldedAndCounted(t *testing.T) {
 		if periods := 1 + int(time.Since(started)/floodPeriod); counted != flood || len(s.records) > periods*c.most {
 			t.Errorf("%s: %d refusals are counted in %d records, over %d periods", name, counted, len(s.records), periods)
 		}
+	}
+}
+
+func TestARunSeesAtOnceThatItsCallerHasLeft(t *testing.T) {
+	ctx, leave := context.WithCancel(t.Context())
+	s := &stage{}
+	s.run = func() (Answer, error) {
+		leave()
+		return Answer{Text: []byte("{}")}, s.running.Err()
+	}
+	read(ctx, s.gateway(t), "good")
+	if steps := strings.Join(s.steps, " "); steps != "rate plan check run unknown record" {
+		t.Errorf("the steps were %s", steps)
 	}
 }

@@ -106,6 +106,10 @@ func (c *Call) runOnEngine(ctx context.Context, breaker limiter.Breaker, admitte
 		// With no slice to end, the run needs no goroutine of its own.
 		stayed := true
 		watched := &lazyContext{build: func() (context.Context, context.CancelFunc) {
+			if stayed = ctx.Err() == nil; !stayed { // AfterFunc would be too late to keep the statement from the engine
+				g.runs.leave(r)
+				return runCtx, func() {}
+			}
 			stop := context.AfterFunc(ctx, func() { g.runs.leave(r) })
 			return runCtx, func() { stayed = stop() }
 		}}

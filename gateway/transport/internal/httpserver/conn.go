@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"os"
 	"sync/atomic"
 	"time"
 )
@@ -36,7 +37,7 @@ type conn struct {
 	watcher  *time.Timer
 	watching bool
 	watched  chan struct{}
-	// unread is true while the client may still be sending its request.
+	// unread is true while the client may still be sending.
 	unread atomic.Bool
 }
 
@@ -68,7 +69,7 @@ func (c *conn) watch() {
 }
 
 func (c *conn) awaitLeaving() {
-	if _, err := c.reader.Peek(1); err != nil && !isTimeout(err) {
+	if _, err := c.reader.Peek(1); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 		c.cancel()
 	}
 	c.watched <- struct{}{}

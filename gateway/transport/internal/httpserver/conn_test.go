@@ -3,6 +3,7 @@ package httpserver
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -46,14 +47,39 @@ func TestAClientThatLeavesEndsItsRequest(t *testing.T) {
 					t.Error("the request ended while its client waited")
 				}
 				Check(t, c.Close())
-				select {
-				case <-ctx.Done():
-				case <-time.After(10 * time.Second):
-					t.Fatalf("%.60q runs on", request)
-				}
+				Eventually(t, "the request's end", func() bool { return ctx.Err() != nil })
 			}
 		}
 	}
+}
+
+// vanishing is a listener whose clients do not leave, but are found dead by TCP's keep-alive.
+type vanishing struct{ net.Listener }
+
+type vanished struct{ net.Conn }
+
+func (l vanishing) Accept() (net.Conn, error) {
+	socket, err := l.Listener.Accept()
+	return vanished{socket}, err
+}
+
+func (c vanished) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if errors.Is(err, io.EOF) {
+		err = &net.OpError{Op: "read", Err: os.NewSyscallError("read", syscall.ETIMEDOUT)}
+	}
+	return n, err
+}
+
+func TestADeadClientEndsItsRequest(t *testing.T) {
+	began := make(chan context.Context)
+	c := start(t, vanishing{loopback(t)}, func(_ http.ResponseWriter, r *http.Request) {
+		began <- r.Context()
+		<-r.Context().Done()
+	}).dial().send(get("/"))
+	ctx := <-began
+	Check(t, c.Close())
+	Eventually(t, "the request's end", func() bool { return ctx.Err() != nil })
 }
 
 func TestWatchingTakesNothingFromTheNextRequest(t *testing.T) {

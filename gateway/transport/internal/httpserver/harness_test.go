@@ -4,11 +4,13 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -60,9 +62,9 @@ func newClient(t *testing.T, socket net.Conn) *client {
 
 func (s *site) dial() *client { return newClient(s.t, Must(net.Dial("tcp", s.address))(s.t)) }
 
-// send turns each line end into HTTP's.
+// send turns each line end into HTTP's, and a form feed into a bare one.
 func (c *client) send(text string) *client {
-	Must(io.WriteString(c, strings.ReplaceAll(text, "\n", "\r\n")))(c.t)
+	Must(io.WriteString(c, strings.NewReplacer("\n", "\r\n", "\f", "\n").Replace(text)))(c.t)
 	return c
 }
 
@@ -70,7 +72,7 @@ func (c *client) send(text string) *client {
 func (c *client) next() string {
 	response, err := http.ReadResponse(c.reader, nil)
 	if err != nil {
-		if isTimeout(err) {
+		if errors.Is(err, os.ErrDeadlineExceeded) {
 			c.t.Fatal(err)
 		}
 		return ""

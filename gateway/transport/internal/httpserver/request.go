@@ -1,6 +1,7 @@
 package httpserver
 
 import (
+	"bytes"
 	"io"
 	"net/http"
 	"net/url"
@@ -8,14 +9,19 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
+// inChunks is the length of a body that comes in chunks.
+const inChunks = -1
+
 // request is a connection's current one. The next takes its place, so a handler may keep its strings and nothing else.
 type request struct {
 	// blank has what all of a connection's requests share.
 	blank, current http.Request
 	body           body
-	// The rest is the last request's text, most of which the next repeats.
+	// These are the last request's text, most of which the next repeats.
 	method, target, protocol, host string
-	names, values                  [16]string
+	names                          [16]string
+	// values back the header's lists. They are never compared, since one is a credential.
+	values [16]string
 }
 
 // copied returns the text as a string of its own. That is the last one, if they are equal.
@@ -35,7 +41,7 @@ func (q *request) takeHeaders(sent *fasthttp.RequestHeader) {
 			continue // they have fields of their own
 		}
 		if i < len(q.names) && header[string(name)] == nil {
-			copied(&q.values[i], value)
+			q.values[i] = string(value)
 			header[copied(&q.names[i], name)] = q.values[i : i+1 : i+1]
 			i++
 		} else {
@@ -47,30 +53,44 @@ func (q *request) takeHeaders(sent *fasthttp.RequestHeader) {
 // take copies every text. It does so before the body is read, since fasthttp adds trailers to the headers.
 func (q *request) take(f *fasthttp.RequestCtx, c *conn) (*http.Request, error) {
 	sent, r := &f.Request.Header, &q.current
-	q.takeHeaders(sent)
 	*r = q.blank
 	r.Method, r.RequestURI = copied(&q.method, sent.Method()), copied(&q.target, sent.RequestURI())
 	r.Proto, r.Host = copied(&q.protocol, sent.Protocol()), copied(&q.host, sent.Host())
 	r.ProtoMajor, r.ProtoMinor, _ = http.ParseHTTPVersion(r.Proto) // fasthttp has checked its form
-	var err error
+	err := checkHead(sent, r.Host)
+	if err != nil {
+		return nil, err
+	}
 	if r.URL, err = url.ParseRequestURI(r.RequestURI); err != nil {
 		return nil, err
 	}
+	q.takeHeaders(sent)
 	if stream := f.RequestBodyStream(); stream != nil && sent.ContentLength() != 0 {
 		c.unread.Store(true)
 		r.ContentLength = int64(sent.ContentLength())
 		q.body = body{stream: stream, left: r.ContentLength, conn: c}
 		r.Body = &q.body
-		return r, nil
+	} else {
+		c.watch()
 	}
-	// fasthttp passes over "identity", but a proxy may have taken what follows for a body.
-	for name := range sent.AllInOrder() {
-		if string(name) == fasthttp.HeaderTransferEncoding {
-			return nil, fasthttp.ErrUnsupportedTransferEncoding
-		}
-	}
-	c.watch()
 	return r, nil
+}
+
+// keptBytes and keptLines bound the headers whose room is kept for the next request.
+const (
+	keptBytes = 2 << 10
+	keptLines = 32
+)
+
+// release keeps a client from leaving much memory behind. fasthttp would hold on to
+// all the room that any headers have taken, and pass it on to another connection.
+func (q *request) release(sent *fasthttp.RequestHeader) {
+	raw := sent.RawHeaders()
+	if len(raw) > keptBytes || bytes.Count(raw, []byte("\n")) > keptLines || len(sent.PeekTrailerKeys()) > 0 || q.blank.Header["Cookie"] != nil {
+		*sent = fasthttp.RequestHeader{}
+		*q = request{blank: q.blank}
+		q.blank.Header = http.Header{}
+	}
 }
 
 // body has its connection watched once it has been read.

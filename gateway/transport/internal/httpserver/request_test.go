@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -62,6 +63,8 @@ func TestAHandlerIsGivenWhatNetHTTPGivesIt(t *testing.T) {
 		"a whole URL":              "GET http://other/a HTTP/1.1\nHost: h\n\n",
 		"no host":                  "GET / HTTP/1.1\n\n",
 		"two hosts":                with("Host: other"),
+		"a host that is no name":   "GET / HTTP/1.1\nHost: a\"b\n\n",
+		"a space in a name":        with("Content Length: 3"),
 		"HTTP/1.0":                 "GET /a HTTP/1.0\n\n" + get("/b"),
 		"not HTTP":                 "hello\n\n",
 		"repeated headers":         with("authorization: a\nX: 1\nAUTHORIZATION:  b ") + with("Authorization: a"),
@@ -100,6 +103,7 @@ func TestARequestOfDoubtfulLengthIsTheLast(t *testing.T) {
 		"chunks in HTTP/1.0":   "POST / HTTP/1.0\nConnection: keep-alive\nTransfer-Encoding: chunked\n\n0\n\n",
 		"an unknown encoding":  strings.Replace(chunked, "chunked", "gzip, chunked", 1) + "\n0\n\n",
 		"the identity":         strings.Replace(chunked, "chunked", "identity", 1) + "\n",
+		"the identity, hidden": "POST / HTTP/1.1\nHost: h\nX: a\n b\nTransfer-Encoding: identity\f\f",
 		"a chunk of no size":   chunked + "\nx\n",
 		"a chunk that runs on": chunked + "\n1\nab\n0\n\n",
 	} {
@@ -135,7 +139,58 @@ func TestHeadersHaveALimit(t *testing.T) {
 	s := start(t, loopback(t), sayPath)
 	with := func(size int) string { return "GET / HTTP/1.1\nHost: h\nX: " + strings.Repeat("x", size) + "\n\n" }
 	s.dial().send(with(maxHeaderBytes - 100)).expect("200 /")
-	s.dial().send(with(4*maxHeaderBytes)).expect("431 the request's headers are over 32 KiB\n", "")
+	const refusal = "431 the request's headers are over 32 KiB or 128 lines\n"
+	s.dial().send(with(4*maxHeaderBytes)).expect(refusal, "")
+	lines := func(n int) string { return strings.Repeat("X: x\n", n) + "\n" }
+	s.dial().send("GET / HTTP/1.1\nHost: h\n" + lines(maxFields-1)).expect("200 /")
+	s.dial().send("GET / HTTP/1.1\nHost: h\n"+lines(maxFields)).expect(refusal, "")
+}
+
+// A load balancer sends another caller's request on a connection that is said to stay open.
+func TestAConnectionThatWillCloseSaysSo(t *testing.T) {
+	s := start(t, loopback(t), describe)
+	unread, long := strings.Replace(chunked, "/", "/unread", 1), strings.Repeat("b", 300<<10)
+	for name, text := range map[string]string{
+		"a long body left unread": post("/unread", long),
+		"long chunks left unread": fmt.Sprintf("%s\n%x\n%s\n0\n\n", unread, len(long), long),
+	} {
+		response, err := http.ReadResponse(s.dial().send(text).reader, nil)
+		Check(t, err)
+		if Check(t, response.Body.Close()); !response.Close {
+			t.Errorf("%s: the connection is to be kept", name)
+		}
+	}
+}
+
+func TestHeadersLeaveLittleWithTheirConnection(t *testing.T) {
+	const clients, most = 20, 3 * maxHeaderBytes
+	var names, shifting strings.Builder
+	for i := range 4000 {
+		fmt.Fprintf(&names, "x%x,", i)
+	}
+	for i := range 30 {
+		fmt.Fprintf(&shifting, "GET / HTTP/1.1\nHost: h\n%sLong: %s\n\n", strings.Repeat("X: x\n", 30-i), strings.Repeat("x", 30_000))
+	}
+	heap := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	for name, text := range map[string]string{
+		"cookies":                     "GET / HTTP/1.1\nHost: h\nCookie: " + strings.Repeat("a=b;", 7000) + "\n\n",
+		"trailers":                    chunked + "\n0\n" + strings.Repeat("X: x\n", 4000) + "\n",
+		"trailers that are announced": chunked + "Trailer: " + names.String() + "x\n\n0\n\n",
+		"a long one in each place":    shifting.String(),
+	} {
+		s, before := start(t, loopback(t), func(_ http.ResponseWriter, r *http.Request) { _, _ = io.ReadAll(r.Body) }), heap()
+		for range clients {
+			s.dial().send(text + get("/")).expect(slices.Repeat([]string{"200 "}, 1+strings.Count(text, "HTTP/1.1"))...)
+		}
+		if each := (heap() - before) / clients; each > most {
+			t.Errorf("%s: %d KiB for each idle connection", name, each>>10)
+		}
+	}
 }
 
 func TestARefusalDoesNotWaitForTheBody(t *testing.T) {

@@ -98,5 +98,7 @@ func (w *response) finish() {
 		_, _ = w.wire.WriteString("\r\n")
 	}
 	_ = w.wire.Flush()
+	w.conn.unwatch()
+	w.conn.unread.Store(true) // it may have sent its next request
 	_ = w.conn.Close()
 }

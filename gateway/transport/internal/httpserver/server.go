@@ -14,6 +14,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -96,7 +97,7 @@ func newServer(h http.Handler, open *sync.WaitGroup) *fasthttp.Server {
 		WriteBufferSize: writeBytes,
 		// Connections share the buffers for bodies and for writing.
 		ReduceMemoryUsage: true,
-		// A body is read only when the handler asks, which is after it has checked the credential.
+		// Past its first 8 KiB, a body is read only when the handler asks, which is after it has checked the credential.
 		StreamRequestBody:            true,
 		DisablePreParseMultipartForm: true,
 		CloseOnShutdown:              true,
@@ -122,6 +123,7 @@ func handle(f *fasthttp.RequestCtx, h http.Handler) {
 	c := f.Conn().(*conn)
 	defer func() {
 		c.unwatch()
+		c.request.release(&f.Request.Header)
 		if p := recover(); p != nil {
 			// The value may quote data, so the log gets only its type.
 			c.log.Error("panic while serving a request", "type", fmt.Sprintf("%T", p), "stack", string(debug.Stack()))
@@ -137,24 +139,24 @@ func handle(f *fasthttp.RequestCtx, h http.Handler) {
 	clear(w.header)
 	*w = response{f: f, conn: c, header: w.header}
 	h.ServeHTTP(w, r)
+	// Chunks that are unread may be more than fasthttp will skip, which it would find only after it had promised to keep the connection.
+	if r.ContentLength == inChunks && c.unread.Load() {
+		f.SetConnectionClose()
+	}
 	w.finish()
 }
 
 // refuse answers what is not a request, and ends its connection.
 func refuse(f *fasthttp.RequestCtx, err error) {
 	status, message := http.StatusBadRequest, "this is not a well-formed HTTP/1.1 request"
-	if _, ok := errors.AsType[*fasthttp.ErrSmallBuffer](err); ok {
-		status, message = http.StatusRequestHeaderFieldsTooLarge, fmt.Sprintf("the request's headers are over %d KiB", maxHeaderBytes>>10)
-	} else if isTimeout(err) {
+	if _, ok := errors.AsType[*fasthttp.ErrSmallBuffer](err); ok || errors.Is(err, errManyFields) {
+		status, message = http.StatusRequestHeaderFieldsTooLarge, fmt.Sprintf("the request's headers are over %d KiB or %d lines", maxHeaderBytes>>10, maxFields)
+	} else if errors.Is(err, os.ErrDeadlineExceeded) {
 		status, message = http.StatusRequestTimeout, "the request did not arrive in time"
 	}
+	f.Request.Header = fasthttp.RequestHeader{} // as release does
 	f.Error(message+"\n", status)
 	f.SetConnectionClose()
 	_ = f.SetWriteDeadline(time.Now().Add(writeTimeout)) // a closed socket fails the write too
 	f.Conn().(*conn).unread.Store(true)
-}
-
-func isTimeout(err error) bool {
-	failure, ok := errors.AsType[net.Error](err)
-	return ok && failure.Timeout()
 }
