@@ -36,8 +36,18 @@ type outcome struct {
 	p50, p99                float64
 }
 
-// load keeps one call in flight on each connection for a round, and checks every answer.
-func (b *bench) load(t target, connections int) outcome {
+func (b *bench) load(t target, connections int) outcome { return loadFor(b.round, t, connections) }
+
+// turns is how many parts a round has when servers are compared. The machine's
+// speed drifts within seconds, and short turns let each server meet the same drift.
+const turns = 3
+
+func (b *bench) turn(t target, connections int) outcome {
+	return loadFor(b.round/turns, t, connections)
+}
+
+// loadFor keeps one call in flight on each connection, and checks every answer.
+func loadFor(length time.Duration, t target, connections int) outcome {
 	endpoint := must(url.Parse(t.url))
 	latencies := make([][]time.Duration, connections)
 	cpu, started := t.process.CPU(), time.Now()
@@ -50,7 +60,7 @@ func (b *bench) load(t target, connections int) outcome {
 			}
 			defer socket.Close()
 			c := newConnection(socket, endpoint)
-			for n := 0; time.Since(started) < b.round; n++ {
+			for n := 0; time.Since(started) < length; n++ {
 				r, sent := t.next(i, n), time.Now()
 				if err := c.call(r); err != nil {
 					return err

@@ -112,9 +112,13 @@ func (b *bench) compare(sluice *replica, what string, next func(int, int) reques
 	var ourRounds, theirRounds []outcome
 	redis, nats, forwarder, before := sluice.redis.CPU(), sluice.nats.CPU(), sluice.forwarder.CPU(), sluice.answers
 	for range 1 + rounds {
-		round := b.load(target{sluice.URL, sluice.Process, next}, connections)
-		sluice.answers += round.calls
-		ourRounds, theirRounds = append(ourRounds, round), append(theirRounds, b.load(peer, connections))
+		var ourTurns, theirTurns []outcome
+		for range turns {
+			turn := b.turn(target{sluice.URL, sluice.Process, next}, connections)
+			sluice.answers += turn.calls
+			ourTurns, theirTurns = append(ourTurns, turn), append(theirTurns, b.turn(peer, connections))
+		}
+		ourRounds, theirRounds = append(ourRounds, medians(ourTurns)), append(theirRounds, medians(theirTurns))
 	}
 	ours, theirs = medians(ourRounds[1:]), medians(theirRounds[1:])
 	perCall := func(p *servers.Process, since time.Duration) float64 {

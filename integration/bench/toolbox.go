@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/sluice/sluice/integration/servers"
@@ -51,16 +52,17 @@ tools:
 
 // bestToolbox runs at the pool size that gives it the most calls.
 func (b *bench) bestToolbox(postgres *servers.Postgres) toolbox {
-	best, most := 0, 0.0
-	for _, pool := range []int{4, 8, 16, 32, 64} {
-		t := b.startToolbox(postgres, pool)
-		b.load(t.sampling(10), connections) // to warm up
-		if rate := b.load(t.sampling(10), connections).perSecond; rate > most {
-			best, most = pool, rate
+	pools := []int{4, 8, 16, 32, 64}
+	calls := make([]int, len(pools))
+	for range rounds {
+		for i, pool := range pools {
+			t := b.startToolbox(postgres, pool)
+			loadFor(b.round/10, t.sampling(10), connections) // to warm up
+			calls[i] += b.turn(t.sampling(10), connections).calls
+			t.Stop(syscall.SIGKILL)
 		}
-		t.Stop(syscall.SIGKILL)
 	}
-	return b.startToolbox(postgres, best)
+	return b.startToolbox(postgres, pools[slices.Index(calls, slices.Max(calls))])
 }
 
 func (t toolbox) sampling(rows int) target {
