@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/cmd/admin"
 	"github.com/sluice/sluice/cmd/embedded"
+	"github.com/sluice/sluice/cmd/internal/socket"
 	"github.com/sluice/sluice/cmd/sinks"
 	"github.com/sluice/sluice/gateway/relay"
 	"github.com/sluice/sluice/ledger"
@@ -54,7 +55,7 @@ func (o *fleetOptions) inFleet() bool { return o.nats.remote.URL != "" || o.redi
 
 func (o *fleetOptions) openRedis(config redis.Config) (*redis.Limiter, error) {
 	var errs [3]error
-	config.URL = o.redisURL
+	config.URL, config.Wrap = o.redisURL, socket.Wrap
 	config.Password, _, errs[0] = secret("SLUICE_REDIS_PASSWORD")
 	config.SentinelPassword, _, errs[1] = secret("SLUICE_REDIS_SENTINEL_PASSWORD")
 	config.TLS, errs[2] = o.redisTLS.config()

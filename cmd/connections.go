@@ -16,6 +16,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/sluice/sluice/cmd/internal/configfile"
+	"github.com/sluice/sluice/cmd/internal/socket"
 	"github.com/sluice/sluice/cmd/saved"
 	"github.com/sluice/sluice/drivers"
 )
@@ -61,7 +62,7 @@ func (o *connectionOptions) saved() ([]*drivers.Connection, error) {
 // settings are the process's environment, with the connections that can be laid over it.
 func (o *connectionOptions) settings(log *slog.Logger) (drivers.Settings, error) {
 	connections, err := o.saved()
-	return drivers.Settings{LookupEnv: lookupFor(log), Connections: connections, Loading: loading}, err
+	return drivers.Settings{LookupEnv: lookupFor(log), Connections: connections, Loading: loading, Wrap: socket.Wrap}, err
 }
 
 func (p *program) connectionCommand() *cli.Command {

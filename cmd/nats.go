@@ -9,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/sluice/sluice/cmd/internal/socket"
 	"github.com/sluice/sluice/ledger/bus"
 )
 
@@ -41,6 +42,7 @@ func (o *natsOptions) connect(ctx context.Context, log *slog.Logger) (*bus.Bus, 
 		return nil, misusef("--nats-copies must be from 0 to 5, and --nats-stream-mb at least 2, since one batch can take 1")
 	}
 	remote := o.remote
+	remote.Wrap = socket.Wrap
 	var errs [3]error
 	remote.Password, _, errs[0] = secret("SLUICE_NATS_PASSWORD")
 	remote.Token, _, errs[1] = secret("SLUICE_NATS_TOKEN")

@@ -14,6 +14,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/sluice/sluice/cmd/internal/socket"
 	"github.com/sluice/sluice/gateway"
 	"github.com/sluice/sluice/gateway/identity"
 	"github.com/sluice/sluice/gateway/transport"
@@ -156,11 +157,11 @@ func (o *transportOptions) serveHTTP(c *cli.Context, what server) (err error) {
 
 // listen returns once the calls in flight have drained.
 func (o *transportOptions) listen(c *cli.Context, s *stack, handler http.Handler) error {
-	listener, err := net.Listen("tcp", net.JoinHostPort(o.auth.Host, strconv.Itoa(o.port)))
+	bound, err := net.Listen("tcp", net.JoinHostPort(o.auth.Host, strconv.Itoa(o.port)))
 	if err != nil {
 		return misusef("%w; choose another --host or --port", err)
 	}
-	scheme := "http"
+	scheme, listener := "http", net.Listener(socket.Listener{Listener: bound})
 	if s.who.secure != nil {
 		scheme, listener = "https", tls.NewListener(listener, s.who.secure)
 	}

@@ -5,6 +5,7 @@ package drivers
 
 import (
 	"context"
+	"net"
 	"time"
 
 	"github.com/sluice/sluice/contracts"
@@ -42,6 +43,8 @@ type Settings struct {
 	TempDir string
 	// Loading, unless it is nil, is told of data that has to be read before it can be served.
 	Loading func(name string, bytes int64) (done func())
+	// Wrap, unless it is nil, is put around each network connection that an engine opens itself.
+	Wrap func(net.Conn) net.Conn
 	// Connections are those that a binding may name, in the order of their names.
 	Connections []*Connection
 	// Connection is the one that LookupEnv reads. It is nil for the process's own environment.

@@ -153,6 +153,12 @@ func parseConfig(database, mode string, s drivers.Settings) (*pgconn.Config, err
 			return nil
 		}
 	}
+	if dial := config.DialFunc; s.Wrap != nil {
+		config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+			c, err := dial(ctx, network, address)
+			return s.Wrap(c), err
+		}
+	}
 	config.ConnectTimeout = connectTimeout
 	config.RuntimeParams = map[string]string{"application_name": "sluice", "client_encoding": "UTF8"}
 	return config, nil

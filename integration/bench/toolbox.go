@@ -53,12 +53,11 @@ tools:
 // bestToolbox runs at the pool size that gives it the most calls.
 func (b *bench) bestToolbox(postgres *servers.Postgres) toolbox {
 	pools := []int{4, 8, 16, 32, 64}
-	calls := make([]int, len(pools))
+	calls := make([]float64, len(pools))
 	for range rounds {
 		for i, pool := range pools {
 			t := b.startToolbox(postgres, pool)
-			loadFor(b.round/10, t.sampling(10), connections) // to warm up
-			calls[i] += b.turn(t.sampling(10), connections).calls
+			calls[i] += b.turn(t.sampling(10), connections).perSecond
 			t.Stop(syscall.SIGKILL)
 		}
 	}

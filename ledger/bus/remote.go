@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"crypto/tls"
+	"net"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -19,12 +20,24 @@ type Remote struct {
 	CredentialsFile       string
 	// TLS holds a private authority or a client certificate. With it, TLS is required.
 	TLS *tls.Config
+	// Wrap, unless it is nil, is put around each connection.
+	Wrap func(net.Conn) net.Conn
+}
+
+// Dial implements nats.CustomDialer. It is called for each address of a name in turn.
+func (r Remote) Dial(network, address string) (net.Conn, error) {
+	c, err := net.DialTimeout(network, address, time.Second)
+	if err == nil && r.Wrap != nil {
+		c = r.Wrap(c)
+	}
+	return c, err
 }
 
 // options notice a dead link within a few seconds, and are quick to find another server.
 func (r Remote) options() []nats.Option {
 	options := []nats.Option{
 		nats.Name("sluice"),
+		nats.SetCustomDialer(r),
 		nats.Timeout(2 * time.Second),
 		nats.ReconnectWait(200 * time.Millisecond),
 		nats.ReconnectJitter(100*time.Millisecond, 100*time.Millisecond),

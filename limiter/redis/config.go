@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"log/slog"
@@ -28,6 +29,8 @@ type Config struct {
 	// TLS holds a private authority or a client certificate. Without it a rediss
 	// URL trusts the system's authorities.
 	TLS *tls.Config
+	// Wrap, unless it is nil, is put around each connection.
+	Wrap func(net.Conn) net.Conn
 	// History is what budgets are rebuilt from.
 	History limiter.History
 	// Logger, if any, is told when Redis goes and when it is back.
@@ -73,6 +76,13 @@ func (c Config) options() (*goredis.UniversalOptions, error) {
 		return nil, badURL("has no known scheme")
 	case c.TLS != nil:
 		return nil, badURL("does not ask for TLS, but certificates are set")
+	}
+	if c.Wrap != nil {
+		dial := goredis.NewDialer(options.Simple())
+		options.Dialer = func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := dial(ctx, network, address)
+			return c.Wrap(conn), err
+		}
 	}
 	if at := strings.LastIndex(rest, "@"); at >= 0 {
 		user, err := url.PathUnescape(rest[:at])
