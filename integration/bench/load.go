@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/url"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -30,32 +31,49 @@ type target struct {
 
 // outcome is one round of load.
 type outcome struct {
+	// calls counts every answer, timed or not.
 	calls int
 	// perSecond is by the clock, and perCPUSecond by the server's own time on a processor.
 	perSecond, perCPUSecond float64
 	p50, p99                float64
 }
 
-func (b *bench) load(t target, connections int) outcome { return loadFor(b.round, t, connections) }
+func (b *bench) load(t target, connections int) outcome { return loadFor(0, b.round, t, connections) }
 
-// turns is how many parts a round has when servers are compared. The machine's
-// speed drifts within seconds, and short turns let each server meet the same drift.
-const turns = 3
+const (
+	rounds = 5
+	// turns is how many parts a round has when servers are compared. The machine's
+	// speed drifts within seconds, and short turns let each server meet the same drift.
+	turns = 3
+)
 
-// turn first brings a server that has rested back to a steady state. Those calls are counted, but not timed.
-func (b *bench) turn(t target, connections int) outcome {
-	leadIn := loadFor(b.round/15, t, connections)
-	steady := loadFor(b.round/turns, t, connections)
-	steady.calls += leadIn.calls
-	return steady
+// alternate has some servers take turns, and returns the medians of each. The first round is to warm up.
+// So is the start of each turn, in which a server that has rested takes its connections and gets back to a steady state.
+func (b *bench) alternate(connections int, targets ...target) (outcomes []outcome) {
+	taken := make([][]outcome, len(targets))
+	for range (1 + rounds) * turns {
+		for i, t := range targets {
+			taken[i] = append(taken[i], loadFor(b.round/turns/5, b.round/turns, t, connections))
+		}
+	}
+	for _, own := range taken {
+		var whole []outcome
+		for round := range slices.Chunk(own, turns) {
+			whole = append(whole, medians(round))
+		}
+		o := medians(whole[1:])
+		o.calls += whole[0].calls
+		outcomes = append(outcomes, o)
+	}
+	return outcomes
 }
 
-// loadFor keeps one call in flight on each connection, and checks every answer.
-func loadFor(length time.Duration, t target, connections int) outcome {
+// loadFor keeps one call in flight on each connection, and checks every answer. It times the calls that end after the lead-in.
+func loadFor(leadIn, length time.Duration, t target, connections int) outcome {
 	endpoint := must(url.Parse(t.url))
-	latencies := make([][]time.Duration, connections)
-	cpu, started := t.process.CPU(), time.Now()
+	latencies, from := make([][]time.Duration, connections), time.Now().Add(leadIn)
 	var clients errgroup.Group
+	var calls atomic.Int64
 	for i := range connections {
 		clients.Go(func() error {
 			socket, err := net.Dial("tcp", endpoint.Host)
@@ -64,26 +82,31 @@ func loadFor(length time.Duration, t target, connections int) outcome {
 			}
 			defer socket.Close()
 			c := newConnection(socket, endpoint)
-			for n := 0; time.Since(started) < length; n++ {
-				r, sent := t.next(i, n), time.Now()
+			for n, ended := 0, time.Duration(0); ended < length; n++ {
+				r, sent := t.next(i, n), time.Since(from)
 				if err := c.call(r); err != nil {
 					return err
 				}
-				latencies[i] = append(latencies[i], time.Since(sent))
+				calls.Add(1)
+				if ended = time.Since(from); ended > 0 {
+					latencies[i] = append(latencies[i], ended-sent)
+				}
 			}
 			return nil
 		})
 	}
+	time.Sleep(time.Until(from))
+	cpu := t.process.CPU()
 	check(clients.Wait())
-	took, spent := time.Since(started), t.process.CPU()-cpu
+	took, spent := time.Since(from), t.process.CPU()-cpu
 	all := slices.Sorted(slices.Values(slices.Concat(latencies...)))
 	return outcome{
-		calls: len(all), perSecond: float64(len(all)) / took.Seconds(), perCPUSecond: float64(len(all)) / spent.Seconds(),
+		calls: int(calls.Load()), perSecond: float64(len(all)) / took.Seconds(), perCPUSecond: float64(len(all)) / spent.Seconds(),
 		p50: milliseconds(all[len(all)/2]), p99: milliseconds(all[len(all)*99/100]),
 	}
 }
 
-// medians takes each figure's median over some rounds.
+// medians takes each figure's median over some rounds, and the sum of their calls.
 func medians(rounds []outcome) outcome {
 	of := func(figure func(outcome) float64) float64 {
 		values := make([]float64, len(rounds))
@@ -92,7 +115,12 @@ func medians(rounds []outcome) outcome {
 		}
 		return median(values)
 	}
+	calls := 0
+	for _, round := range rounds {
+		calls += round.calls
+	}
 	return outcome{
+		calls:     calls,
 		perSecond: of(func(o outcome) float64 { return o.perSecond }), perCPUSecond: of(func(o outcome) float64 { return o.perCPUSecond }),
 		p50: of(func(o outcome) float64 { return o.p50 }), p99: of(func(o outcome) float64 { return o.p99 }),
 	}

@@ -55,7 +55,11 @@ func main() {
 	b := &bench{out: os.Stdout}
 	flag.StringVar(&b.program, "sluice", "bin/sluice", "the binary to measure")
 	flag.DurationVar(&b.round, "round", 3*time.Second, "the length of each round of load")
+	floor := flag.Bool("floor", false, "be the server that does the least a governed call must; the benchmark starts it")
 	flag.Parse()
+	if *floor {
+		serveFloor(flag.Arg(0), flag.Arg(1), flag.Arg(2))
+	}
 	fmt.Fprintf(b.out, "%d cores, %s\n", runtime.NumCPU(), runtime.Version())
 	for _, s := range sections {
 		if flag.NArg() > 0 && !slices.Contains(flag.Args(), s.name) {

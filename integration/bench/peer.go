@@ -16,8 +16,6 @@ import (
 	"github.com/sluice/sluice/integration/servers"
 )
 
-const rounds = 5
-
 // replica is Sluice as users deploy it: on Redis and NATS, with the forwarder running.
 type replica struct {
 	*servers.Gateway
@@ -68,13 +66,12 @@ func sideBySide(b *bench) {
 	readAfresh(b.program, toolboxPath())
 	postgres := b.customersInPostgres()
 	peer, sluice := b.bestToolbox(postgres), b.startReplica(postgres)
-	b.report("Toolbox's best pool", "%d connections", peer.pool)
 
 	for _, c := range []struct {
 		rows      int
 		cpuTarget float64
 	}{{10, 3}, {100, 5}} {
-		ours, theirs := b.compare(sluice, fmt.Sprintf("%d rows", c.rows), sampling(sluice.tokens, c.rows), peer.sampling(c.rows), connections)
+		ours, theirs := b.compare(sluice, fmt.Sprintf("%d rows", c.rows), sampling(sluice.tokens, c.rows), peer.sampling(c.rows))
 		b.report("  ratios", "calls/s %.2f (target 2), p99 %.2f (at most 1), calls per CPU-second %.2f (target %.0f)",
 			ours.perSecond/theirs.perSecond, ours.p99/theirs.p99, ours.perCPUSecond/theirs.perCPUSecond, c.cpuTarget)
 	}
@@ -83,17 +80,13 @@ func sideBySide(b *bench) {
 
 	ours, theirs := b.compare(sluice, "free SQL", sluice.freeSQL(), target{peer.url, peer.Process, freeSQL(func(tenant, from int) string {
 		return fmt.Sprintf("SELECT %s FROM customers WHERE tenant_id = 'tenant-%d' AND id BETWEEN %d AND %d", allColumns, tenant, from, from+999)
-	}, func(int) string { return "" })}, connections)
+	}, func(int) string { return "" })})
 	b.report("  ratio", "calls/s %.2f (target 1.5)", ours.perSecond/theirs.perSecond)
 
-	ours, theirs = b.compare(sluice, "10 rows, 10,000 callers", inTurn(b.tokens(10_000), connections), peer.sampling(10), connections)
+	ours, theirs = b.compare(sluice, "10 rows, 10,000 callers", inTurn(b.tokens(10_000), connections), peer.sampling(10))
 	b.report("  ratios", "calls/s %.2f, calls per CPU-second %.2f", ours.perSecond/theirs.perSecond, ours.perCPUSecond/theirs.perCPUSecond)
 
-	ours, theirs = b.compare(sluice, "10 rows, one connection", sampling(sluice.tokens, 10), peer.sampling(10), 1)
-	sync := b.diskSync()
-	b.report("  ratio", "%.2f of its median plus one disk sync of %.2f ms (at most 1)", ours.p50/(theirs.p50+sync), sync)
-	b.report("  with no gateway", "the SELECT takes %.2f ms, and a synced write to JetStream %.2f ms", bareSelect(postgres), streamWrite(sluice.natsURL))
-
+	b.loneCall(sluice, peer, postgres)
 	b.reportTokens(sluice)
 	b.countRecords(sluice)
 }
@@ -107,22 +100,14 @@ func readAfresh(programs ...string) {
 	}
 }
 
-// compare alternates the two servers, after a round of each to warm up.
-func (b *bench) compare(sluice *replica, what string, next func(int, int) request, peer target, connections int) (ours, theirs outcome) {
-	var ourRounds, theirRounds []outcome
-	redis, nats, forwarder, before := sluice.redis.CPU(), sluice.nats.CPU(), sluice.forwarder.CPU(), sluice.answers
-	for range 1 + rounds {
-		var ourTurns, theirTurns []outcome
-		for range turns {
-			turn := b.turn(target{sluice.URL, sluice.Process, next}, connections)
-			sluice.answers += turn.calls
-			ourTurns, theirTurns = append(ourTurns, turn), append(theirTurns, b.turn(peer, connections))
-		}
-		ourRounds, theirRounds = append(ourRounds, medians(ourTurns)), append(theirRounds, medians(theirTurns))
-	}
-	ours, theirs = medians(ourRounds[1:]), medians(theirRounds[1:])
+// compare has the two servers take turns under load.
+func (b *bench) compare(sluice *replica, what string, next func(int, int) request, peer target) (ours, theirs outcome) {
+	redis, nats, forwarder := sluice.redis.CPU(), sluice.nats.CPU(), sluice.forwarder.CPU()
+	both := b.alternate(connections, target{sluice.URL, sluice.Process, next}, peer)
+	ours, theirs = both[0], both[1]
+	sluice.answers += ours.calls
 	perCall := func(p *servers.Process, since time.Duration) float64 {
-		return float64((p.CPU() - since).Microseconds()) / float64(sluice.answers-before)
+		return float64((p.CPU() - since).Microseconds()) / float64(ours.calls)
 	}
 	b.report(what+", Toolbox", "%s", theirs)
 	b.report(what+", Sluice", "%s", ours)

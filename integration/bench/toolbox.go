@@ -19,8 +19,7 @@ const (
 // toolbox is Google's MCP Toolbox for Databases, which governs nothing.
 type toolbox struct {
 	*servers.Process
-	url  string
-	pool int
+	url string
 }
 
 func toolboxPath() string {
@@ -32,7 +31,7 @@ func toolboxPath() string {
 }
 
 func (b *bench) startToolbox(postgres *servers.Postgres, pool int) toolbox {
-	config := b.write("tools.yaml", fmt.Sprintf(`sources:
+	config := b.write(fmt.Sprintf("tools-%d.yaml", pool), fmt.Sprintf(`sources:
   pg: {kind: postgres, host: 127.0.0.1, port: "%d", database: %s, user: %s, password: %s, queryParams: {pool_max_conns: "%d"}}
 tools:
   sample:
@@ -47,21 +46,24 @@ tools:
 	cmd := exec.Command(toolboxPath(), "--config", config, "-a", "127.0.0.1", "-p", fmt.Sprint(port), "--disable-version-check", "--disable-reload", "--log-level", "ERROR")
 	process := must(servers.Start(cmd, config+".log", servers.Listening(port)))
 	b.later(func() error { process.Stop(syscall.SIGKILL); return nil })
-	return toolbox{process, "http://" + servers.Address(port) + "/mcp", pool}
+	return toolbox{process, "http://" + servers.Address(port) + "/mcp"}
 }
 
 // bestToolbox runs at the pool size that gives it the most calls.
 func (b *bench) bestToolbox(postgres *servers.Postgres) toolbox {
 	pools := []int{4, 8, 16, 32, 64}
-	calls := make([]float64, len(pools))
-	for range rounds {
-		for i, pool := range pools {
-			t := b.startToolbox(postgres, pool)
-			calls[i] += b.turn(t.sampling(10), connections).perSecond
-			t.Stop(syscall.SIGKILL)
-		}
+	var candidates []target
+	for _, pool := range pools {
+		candidates = append(candidates, b.startToolbox(postgres, pool).sampling(10))
 	}
-	return b.startToolbox(postgres, pools[slices.Index(calls, slices.Max(calls))])
+	var calls []float64
+	for i, o := range b.alternate(connections, candidates...) {
+		calls = append(calls, o.perSecond)
+		candidates[i].process.Stop(syscall.SIGKILL)
+	}
+	best := pools[slices.Index(calls, slices.Max(calls))]
+	b.report("Toolbox's best pool", "%d connections: pools of %d give %.0f calls/s", best, pools, calls)
+	return b.startToolbox(postgres, best)
 }
 
 func (t toolbox) sampling(rows int) target {

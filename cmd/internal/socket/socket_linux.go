@@ -42,6 +42,9 @@ func (c *conn) Read(p []byte) (int, error) {
 }
 
 func (c *conn) Write(p []byte) (int, error) {
+	if len(p) == 0 {
+		return c.TCPConn.Write(p)
+	}
 	t := transfer{call: unix.SYS_SENDTO, bytes: p}
 	if err := c.raw.Write(t.step); err != nil || t.errno != 0 {
 		return t.done, c.failure("write", err, t.errno)
