@@ -3,7 +3,7 @@
 // Calls that one batch releases reach the next stage some microseconds apart.
 // Sending at the first would split them, and a round trip costs both ends far
 // more than a call does. So under load a batch waits for as many calls as the
-// last one had. The price is a wait of up to 2 ms when the load drops.
+// last one had. The price is a wait of up to 3 ms when the load drops.
 package pace
 
 import (
@@ -15,7 +15,7 @@ const (
 	// few calls are not waited for, so a light load is never delayed.
 	few = 3
 	// enough calls share a round trip's cost thinly. More would leave processors idle while they gather.
-	enough = 20
+	enough = 28
 	// patience is how long a batch waits, for each call that it expects.
 	patience = 100 * time.Microsecond
 )
