@@ -86,7 +86,7 @@ func (p *Provider) party(ctx context.Context) (rp.RelyingParty, error) {
 			return nonce
 		})))
 	if err != nil {
-		return nil, fmt.Errorf("SLUICE_OIDC_ISSUER must be exactly the `issuer` in %s%s: %w", c.Issuer, oidc.DiscoveryEndpoint, err)
+		return nil, foreign("SLUICE_OIDC_ISSUER must be exactly the `issuer` in "+c.Issuer+oidc.DiscoveryEndpoint, err)
 	}
 	p.discovered.Store(&party)
 	return party, nil
@@ -154,7 +154,7 @@ func (p *Provider) Finish(r *http.Request) (identity.Claims, error) {
 	}
 	tokens, err := rp.CodeExchange[*oidc.IDTokenClaims](ctx, query.Get("code"), party, rp.WithCodeVerifier(verifier))
 	if err != nil {
-		return nil, fmt.Errorf("exchanging the provider's code (check SLUICE_OIDC_CLIENT_ID and _CLIENT_SECRET): %w", err)
+		return nil, exchangeFailure(err)
 	}
 	// The library's own reading would pass a long number through a float.
 	var signed exactClaims
@@ -164,7 +164,7 @@ func (p *Provider) Finish(r *http.Request) (identity.Claims, error) {
 	// A failure is not passed over: a caller that lacks a use case passes a denylist.
 	info, err := rp.Userinfo[exactClaims](ctx, tokens.AccessToken, tokens.Type(), tokens.IDTokenClaims.Subject, party)
 	if err != nil {
-		return nil, fmt.Errorf("asking the provider's userinfo endpoint: %w", err)
+		return nil, userinfoFailure(err)
 	}
 	maps.Copy(info.claims, signed.claims)
 	return info.claims, nil
