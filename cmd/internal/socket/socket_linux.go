@@ -71,6 +71,7 @@ type transfer struct {
 
 // step returns false to be called again once the socket is ready. A call that does not wait is never interrupted.
 func (t *transfer) step(fd uintptr) (finished bool) {
+	keepMonitorAwake()
 	for t.done < len(t.bytes) {
 		n, _, errno := unix.RawSyscall6(t.call, fd, uintptr(unsafe.Pointer(&t.bytes[t.done])), uintptr(len(t.bytes)-t.done), unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, 0, 0)
 		if errno == unix.EAGAIN {
