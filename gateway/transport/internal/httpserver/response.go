@@ -90,6 +90,8 @@ func (w *response) beStream() {
 // finish ignores a failed write, which means that the client has gone.
 func (w *response) finish() {
 	w.WriteHeader(http.StatusOK)
+	w.conn.unwatch()
+	w.conn.unread.Store(true) // should this response be its last, it may have sent the next request
 	if w.allowTime(); w.stream == nil {
 		return
 	}
@@ -98,7 +100,5 @@ func (w *response) finish() {
 		_, _ = w.wire.WriteString("\r\n")
 	}
 	_ = w.wire.Flush()
-	w.conn.unwatch()
-	w.conn.unread.Store(true) // it may have sent its next request
 	_ = w.conn.Close()
 }

@@ -60,18 +60,23 @@ func TestPipelinedResponsesKeepTheirOrder(t *testing.T) {
 	s.dial().send(get("/a")+get("/b")+get("/long")+get("/c")).expect("200 /a", "200 /b", "200 /long"+part+part+part, "")
 }
 
-func TestARequestBehindALongResponseDoesNotCutItShort(t *testing.T) {
-	long, began, sent := strings.Repeat("x", 2*maxBuffered), make(chan struct{}), make(chan struct{})
-	c := start(t, loopback(t), func(w http.ResponseWriter, _ *http.Request) {
-		close(began)
-		<-sent
-		_, _ = io.WriteString(w, long)
-	}).dial().send(get("/"))
-	<-began
-	c.send(post("/next", strings.Repeat("b", 1000)))
-	close(sent)
-	time.Sleep(100 * time.Millisecond) // the server ends while most of the response is unread
-	c.expect("200 "+long, "")
+func TestARequestBehindTheLastResponseDoesNotCutItShort(t *testing.T) {
+	for request, size := range map[string]int{
+		get("/"): 2 * maxBuffered,
+		"GET / HTTP/1.1\nHost: h\nConnection: close\n\n": maxBuffered,
+	} {
+		long, began, sent := strings.Repeat("x", size), make(chan struct{}), make(chan struct{})
+		c := start(t, loopback(t), func(w http.ResponseWriter, _ *http.Request) {
+			close(began)
+			<-sent
+			_, _ = io.WriteString(w, long)
+		}).dial().send(request)
+		<-began
+		c.send(post("/next", strings.Repeat("b", 1000)))
+		close(sent)
+		time.Sleep(100 * time.Millisecond) // the server ends while most of the response is unread
+		c.expect("200 "+long, "")
+	}
 }
 
 func TestAPanicEndsOnlyItsConnection(t *testing.T) {
