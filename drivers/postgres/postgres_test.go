@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"maps"
+	"net"
 	"os"
 	"runtime"
 	"slices"
@@ -61,7 +62,7 @@ func TestMain(m *testing.M) {
 }
 
 func locate(env, location map[string]string) (*drivers.Engine, *drivers.Source, drivers.Settings, error) {
-	settings := drivers.Settings{Concurrency: 4, LookupEnv: func(name string) (string, bool) {
+	settings := drivers.Settings{Concurrency: 4, Wrap: func(c net.Conn) net.Conn { return c }, LookupEnv: func(name string) (string, bool) {
 		value, ok := env[name]
 		return value, ok
 	}}

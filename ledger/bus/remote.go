@@ -11,6 +11,9 @@ import (
 	"github.com/sluice/sluice/ledger"
 )
 
+// connectTimeout leaves time for a lost first packet to be sent again.
+const connectTimeout = 2 * time.Second
+
 // Remote is a NATS server or cluster outside this process.
 type Remote struct {
 	// URL may list several servers, separated by commas.
@@ -26,7 +29,7 @@ type Remote struct {
 
 // Dial implements nats.CustomDialer. It is called for each address of a name in turn.
 func (r Remote) Dial(network, address string) (net.Conn, error) {
-	c, err := net.DialTimeout(network, address, time.Second)
+	c, err := net.DialTimeout(network, address, connectTimeout)
 	if err == nil && r.Wrap != nil {
 		c = r.Wrap(c)
 	}
@@ -38,7 +41,7 @@ func (r Remote) options() []nats.Option {
 	options := []nats.Option{
 		nats.Name("sluice"),
 		nats.SetCustomDialer(r),
-		nats.Timeout(2 * time.Second),
+		nats.Timeout(connectTimeout),
 		nats.ReconnectWait(200 * time.Millisecond),
 		nats.ReconnectJitter(100*time.Millisecond, 100*time.Millisecond),
 		nats.PingInterval(2 * time.Second),

@@ -29,7 +29,7 @@ type Config struct {
 	// TLS holds a private authority or a client certificate. Without it a rediss
 	// URL trusts the system's authorities.
 	TLS *tls.Config
-	// Wrap, unless it is nil, is put around each connection.
+	// Wrap, unless it is nil, is put around each connection, outside any TLS.
 	Wrap func(net.Conn) net.Conn
 	// History is what budgets are rebuilt from.
 	History limiter.History

@@ -71,7 +71,7 @@ func (f *fleet) do(command ...any) string {
 
 // start returns a limiter that may not have reached Redis.
 func (f *fleet) start(config Config) *Limiter {
-	config.History = f.ledger.History
+	config.History, config.Wrap = f.ledger.History, func(c net.Conn) net.Conn { return c }
 	l, err := New(config)
 	f.ok(err)
 	f.Cleanup(func() { l.Close() })
