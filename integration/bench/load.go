@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -36,6 +37,8 @@ type outcome struct {
 	// perSecond is by the clock, and perCPUSecond by the server's own time on a processor.
 	perSecond, perCPUSecond float64
 	p50, p99                float64
+	// stolen is the share of the processors' time that a virtual machine's host withheld.
+	stolen float64
 }
 
 func (b *bench) load(t target, connections int) outcome { return loadFor(0, b.round, t, connections) }
@@ -96,13 +99,14 @@ func loadFor(leadIn, length time.Duration, t target, connections int) outcome {
 		})
 	}
 	time.Sleep(time.Until(from))
-	cpu := t.process.CPU()
+	cpu, stolen := t.process.CPU(), servers.Stolen()
 	check(clients.Wait())
 	took, spent := time.Since(from), t.process.CPU()-cpu
 	all := slices.Sorted(slices.Values(slices.Concat(latencies...)))
 	return outcome{
 		calls: int(calls.Load()), perSecond: float64(len(all)) / took.Seconds(), perCPUSecond: float64(len(all)) / spent.Seconds(),
 		p50: milliseconds(all[len(all)/2]), p99: milliseconds(all[len(all)*99/100]),
+		stolen: (servers.Stolen() - stolen).Seconds() / took.Seconds() / float64(runtime.NumCPU()),
 	}
 }
 
@@ -123,9 +127,10 @@ func medians(rounds []outcome) outcome {
 		calls:     calls,
 		perSecond: of(func(o outcome) float64 { return o.perSecond }), perCPUSecond: of(func(o outcome) float64 { return o.perCPUSecond }),
 		p50: of(func(o outcome) float64 { return o.p50 }), p99: of(func(o outcome) float64 { return o.p99 }),
+		stolen: of(func(o outcome) float64 { return o.stolen }),
 	}
 }
 
 func (o outcome) String() string {
-	return fmt.Sprintf("%6.0f calls/s  %4.0f µs CPU a call  median %.2f ms  p99 %.1f ms", o.perSecond, 1e6/o.perCPUSecond, o.p50, o.p99)
+	return fmt.Sprintf("%6.0f calls/s  %4.0f µs CPU a call  median %.2f ms  p99 %.1f ms  %.0f%% stolen", o.perSecond, 1e6/o.perCPUSecond, o.p50, o.p99, 100*o.stolen)
 }

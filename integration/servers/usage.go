@@ -54,3 +54,10 @@ func SpentBy(pid int, children bool) (spent Spent) {
 	}
 	return spent
 }
+
+// Stolen is how long a virtual machine's processors have waited for its host, all together.
+func Stolen() time.Duration {
+	system, _ := procfs.NewDefaultFS()
+	stat, _ := system.Stat()
+	return time.Duration(stat.CPUTotal.Steal * float64(time.Second))
+}
